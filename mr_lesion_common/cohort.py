@@ -35,19 +35,23 @@ class Case:
 
 def read_cohort(folder: str | Path, *, roles: Sequence[str] = ()) -> list[Case]:
     """The cases in name order, each of which must hold all `roles`. No pixels are read."""
-    folder = Path(folder)
-    if not folder.is_dir():
-        raise InputError(f"The cohort {folder} is not a folder. Give the folder that holds the case folders.")
-    cases = [case for path in _visible(folder) if path.is_dir() and (case := _read_case(path)).files]
-    if not cases:
-        raise InputError(f"The cohort {folder} has no cases. Put each case's images in a folder of its own.")
+    cases = [read_case(path) for path in case_folders(Path(folder))]
     for case in cases:
-        for role in set(roles) - set(case.files):
+        for role in sorted(set(roles) - set(case.files)):
             case.read(role)
     return cases
 
 
-def _read_case(folder: Path) -> Case:
+def case_folders(cohort: Path) -> list[Path]:
+    if not cohort.is_dir():
+        raise InputError(f"The cohort {cohort} is not a folder. Give the folder that holds the case folders.")
+    folders = [path for path in _visible(cohort) if path.is_dir() and any(_visible(path))]
+    if not folders:
+        raise InputError(f"The cohort {cohort} has no cases. Put each case's images in a folder of its own.")
+    return folders
+
+
+def read_case(folder: Path) -> Case:
     files: dict[str, Path] = {}
     for path in _visible(folder):
         suffix = "" if path.is_dir() else image_suffix(path)
@@ -61,4 +65,4 @@ def _read_case(folder: Path) -> Case:
 
 
 def _visible(folder: Path) -> Iterable[Path]:
-    return (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
+    return (path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "__MACOSX")))

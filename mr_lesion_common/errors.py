@@ -1,8 +1,14 @@
 """The failures that users are meant to see."""
 
+CRASHED = "The computation ended abruptly, most often for lack of memory. Close other programs and try again."
+
 
 class InputError(ValueError):
     """Bad input. The message names the input, the cause and the remedy."""
+
+
+class JobFailed(RuntimeError):
+    """A child process failed for a reason other than its input."""
 
 
 class Cancelled(Exception):
@@ -11,3 +17,16 @@ class Cancelled(Exception):
 
 class StopEarly(Exception):
     """Raised by a progress callback, on a stoppable step, to keep the result so far."""
+
+
+def explain(error: BaseException) -> str:
+    """Any failure as one message for the user."""
+    if isinstance(error, InputError | JobFailed):
+        return str(error)
+    if isinstance(error, MemoryError) or any(
+        words in str(error) for words in ("allocate memory", "bad_alloc")
+    ):
+        return "The computer ran out of memory. Close other programs, or crop the images, and try again."
+    if isinstance(error, OSError):
+        return f"A file could not be read or written ({error}). Check the free space and the permissions."
+    return f"Unexpected {type(error).__name__}: {error}. Please report this as a fault."

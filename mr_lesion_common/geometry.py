@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import SimpleITK as sitk
+from scipy import ndimage
 
 THICK_SLICE_RATIO = 1.5
 PLANES = {"axial": "LPS", "coronal": "LSP", "sagittal": "PSL"}
@@ -53,7 +54,10 @@ def acquired_plane(grid: sitk.Image) -> str | None:
         axis = spacing.argmax()
     else:
         return None
-    normal = np.reshape(grid.GetDirection(), (3, 3))[:, axis]
+    return plane_of(np.reshape(grid.GetDirection(), (3, 3))[:, axis])
+
+
+def plane_of(normal: np.ndarray) -> str:
     return ("sagittal", "coronal", "axial")[np.abs(normal).argmax()]
 
 
@@ -105,6 +109,28 @@ def resample(
 def sample(image: sitk.Image, grid: sitk.Image, *, nearest: bool = False, extend: bool = False) -> np.ndarray:
     """The array of `resample`."""
     return sitk.GetArrayFromImage(resample(image, grid, nearest=nearest, extend=extend))
+
+
+def values_at(image: sitk.Image, points: np.ndarray, *, nearest: bool = False) -> np.ndarray:
+    """The image at LPS points (n, 3); 0 outside its field of view."""
+    array, indices = sitk.GetArrayViewFromImage(image), to_indices(points, image).T
+    return ndimage.map_coordinates(array, indices, order=int(not nearest), mode="nearest") * covered(
+        points, image
+    )
+
+
+def mask_points(mask: sitk.Image) -> np.ndarray:
+    """The LPS points (n, 3) of a mask's voxels."""
+    return to_points(np.argwhere(sitk.GetArrayViewFromImage(mask)), mask)
+
+
+def crop_to(image: sitk.Image, grid: sitk.Image) -> sitk.Image:
+    """The part of `image` needed to sample it on `grid`, which it must overlap."""
+    corners = to_points(np.array(list(np.ndindex(2, 2, 2))) * grid.GetSize()[::-1] - 0.5, grid)
+    indices, shape = to_indices(corners, image), np.array(image.GetSize()[::-1])
+    low = np.clip(np.floor(indices.min(0)), 0, shape - 1).astype(int).tolist()
+    high = np.clip(np.ceil(indices.max(0)) + 1, 1, shape).astype(int).tolist()
+    return image[tuple(map(slice, low, high))[::-1]]
 
 
 def covered(points: np.ndarray, image: sitk.Image) -> np.ndarray:

@@ -13,6 +13,8 @@ class Step:
     total: int = 1
     losses: dict[str, float] = field(default_factory=dict)
     stoppable: bool = False
+    preview: object = None
+    """A first result, to show while the job goes on."""
 
 
 Progress = Callable[[Step], None]

@@ -86,7 +86,7 @@ def read_examples(
         if teacher is not None and "lesion" not in case.files:
             examples.append(Example.model_labelled(scan, predict(teacher, scan), person))
         else:
-            mask = as_mask(case.read("lesion"), f"The lesion mask of {case.folder}", may_be_empty=True)
+            mask = as_mask(case.read("lesion"), f"The lesion mask of {case.folder}", lesions=True)
             examples.append(Example(scan, scan.take(mask).astype("float16"), person))
     if not any(example.lesions for example in examples):
         raise InputError(

@@ -1,0 +1,65 @@
+"""The kinds of input image: their names, how series of each are called, and ADC's units."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from mr_lesion_common.errors import InputError
+
+DCE_MAPS = {
+    "ktrans": "Ktrans",
+    "kep": "kep",
+    "kel": "kel",
+    "iauc30": "IAUC30",
+    "iauc60": "IAUC60",
+    "iauc90": "IAUC90",
+}
+LABELS = {"t2": "T2", "adc": "ADC", "hbv": "High-b", **DCE_MAPS}
+NOT_CHANNELS = ("pz", "gland", "lesion", "study")
+ADC_SCALES = (1.0, 10.0, 1e3, 1e6, 1e12)
+"""From 1e-6, 1e-5 and 1e-3 mm²/s, from mm²/s and from m²/s."""
+
+_NAMES = {
+    "adc": r"(?<!e)adc|apparent.?diff",
+    "dwi": r"multi-b",
+    "hbv": r"hbv|high.?b|calc.?b|(?<![a-z])b.?[1-3]\d00(?!\d)",
+    **{name: rf"(?<![a-z]){name[0]}.?{name[1:]}(?![a-z])" for name in DCE_MAPS},
+    "t2": r"t2(?!\*|.?star|.?map)",
+    "pz": r"(?<![a-z])pz(?![a-z])|peripheral",
+}
+
+
+def label(channel: str) -> str:
+    return LABELS.get(channel, channel)
+
+
+def labels(channels: Iterable[str]) -> str:
+    return " + ".join(map(label, channels))
+
+
+def in_order(channels: Iterable[str]) -> tuple[str, ...]:
+    known = list(LABELS)
+    return tuple(
+        sorted(channels, key=lambda name: (known.index(name) if name in known else len(known), name))
+    )
+
+
+def guess_role(name: str) -> str | None:
+    """The channel, 'dwi' or 'pz' that a series or node of this name most likely is."""
+    if re.search(r"locali[sz]er|scout|survey|probability", name, re.IGNORECASE):
+        return None
+    role = next((role for role, pattern in _NAMES.items() if re.search(pattern, name, re.IGNORECASE)), None)
+    return None if role == "t2" and re.search("sag|cor(?!r)", name, re.IGNORECASE) else role
+
+
+def adc_scale(values: np.ndarray) -> float:
+    """The factor that brings the ADC of a peripheral zone to 1e-6 mm²/s."""
+    typical = float(np.percentile(values, 75))
+    for scale in ADC_SCALES:
+        if 500 <= typical * scale <= 3000:
+            return scale
+    raise InputError(
+        f"The ADC is about {typical:.3g} in the peripheral zone, which fits no usual unit. "
+        "Check that it is the ADC map, and not swapped with another channel."
+    )
