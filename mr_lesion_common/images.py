@@ -39,6 +39,7 @@ def read_image(path: str | Path, role: str = "image", fits: Fits | None = None) 
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     nifti.allow_slight_shear()
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)  # ITK would log the paths of patients' files.
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     reader.SetImageIO(READERS[suffix])

@@ -11,25 +11,38 @@ from scipy import ndimage
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.geometry import as_slices, on_grid, resample, respaced, sample
 
+from .shading import estimate_shading
+
 SPACING_MM = 2.0
-TISSUE_RANGE = (0.68, 1.45)
+TISSUE_RANGE = (0.7, 1.4)
 """Intensities, relative to the brain's, that count as brain when cutting it free."""
 ERODE_MM = 5.0
-CLOSE_MM = 10.0
+CLOSE_MM = 12.0
 MIN_BRAIN_ML = 50.0
+MAX_FIELD_MM = 600.0
+IN_PLANE = ndimage.generate_binary_structure(3, 1) & (np.arange(3) == 1)[:, None, None]
 
 
 def extract_brain(flair: sitk.Image) -> sitk.Image:
     """The 0/1 brain mask of a float FLAIR, with or without skull, on the same grid."""
-    grid = respaced(as_slices(flair, "axial"), [SPACING_MM] * 3)
+    if np.multiply(flair.GetSize(), flair.GetSpacing()).max() > MAX_FIELD_MM:
+        raise InputError(f"The FLAIR spans over {MAX_FIELD_MM:g} mm. Check its voxel size, which must be in mm.")
+    slices = as_slices(flair)
+    grid = respaced(slices, [SPACING_MM] * 3)
     values = np.maximum(sample(flair, grid, extend=True), 0)
-    relative = values / _central_intensity(values)
+    if not (values > values.mean()).any():
+        raise _not_found()
+    level = np.full(values.shape, _central_intensity(values), np.float32)
     for _ in range(2):
-        body = _brain_body(relative)
-        relative = relative / _shading(relative, body)
-    mask = _fill(_brain_body(relative))
+        relative = values / level
+        level = estimate_shading(values, _body(_tissue(relative), relative), np.full(3, SPACING_MM), sigma_mm=25)
+    # Across thick slices, dark bone and bright fat would blend to the brain's own grey: classify first.
+    layers = respaced(slices, (SPACING_MM, SPACING_MM, max(slices.GetSpacing()[2], SPACING_MM)))
+    native = sample(flair, layers, extend=True) / sample(on_grid(level, grid), layers, extend=True)
+    tissue = sample(on_grid(_tissue(native, layers.GetSpacing()[2]), layers), grid, extend=True) > 0.55
+    mask = _fill(_body(tissue, values / level))
     smooth = ndimage.gaussian_filter(mask.astype(np.float32), 1.0)
-    return resample(on_grid(smooth, grid), flair, extend=True) > 0.3
+    return resample(on_grid(smooth, grid), flair, extend=True) > 0.25
 
 
 def _central_intensity(values: np.ndarray) -> float:
@@ -39,45 +52,37 @@ def _central_intensity(values: np.ndarray) -> float:
     return float(np.median(values[tissue & (density >= 0.85 * density[tissue].max())]))
 
 
-def _brain_body(relative: np.ndarray) -> np.ndarray:
-    tissue = (relative > TISSUE_RANGE[0]) & (relative < TISSUE_RANGE[1])
-    # Lesions are as bright as fat, but only fat lies where there is little tissue around.
-    enclosed = ndimage.uniform_filter((relative > TISSUE_RANGE[0]).astype(np.float32), 9) > 0.85
-    tissue |= enclosed & (relative > TISSUE_RANGE[0])
-    labels, count = ndimage.label(_distance(tissue) > ERODE_MM, np.ones((3, 3, 3)))
+def _tissue(relative: np.ndarray, slice_mm: float = SPACING_MM) -> np.ndarray:
+    """Voxels of the brain's intensity, lesions included, less the grey fringe of fat."""
+    lit, bright = relative > TISSUE_RANGE[0], relative >= TISSUE_RANGE[1]
+    # Lesions are as bright as fat, but only they lie amid normal tissue.
+    box = np.maximum(1, np.rint(44 / np.array([slice_mm, SPACING_MM, SPACING_MM]))).astype(int)
+    fat = bright & (ndimage.uniform_filter((lit & ~bright).astype(np.float32), box) < 0.52)
+    return lit & ~ndimage.binary_dilation(fat, IN_PLANE)
+
+
+def _body(tissue: np.ndarray, relative: np.ndarray) -> np.ndarray:
+    labels = ndimage.label(ndimage.binary_erosion(tissue, _ball(ERODE_MM), mask=tissue, border_value=1))[0]
     sizes = np.bincount(labels.ravel(), minlength=2)[1:]
     if sizes.max() * SPACING_MM**3 < MIN_BRAIN_ML * 1000:
-        raise InputError(
-            "No brain was found in the FLAIR. Check that it is a head FLAIR, or give a brain mask."
-        )
-    core = np.isin(labels, 1 + np.flatnonzero(sizes >= 0.04 * sizes.max()))
-    return ndimage.binary_dilation(
-        (_distance(~core) <= ERODE_MM + 1) & (relative > 0.55), iterations=3, mask=tissue
-    )
-
-
-def _shading(relative: np.ndarray, body: np.ndarray) -> np.ndarray:
-    """The smooth coil shading of `body`, carried on beyond it."""
-    step = (slice(None, None, 2),) * 3
-    weight = body[step].astype(np.float32)
-    level = np.median(relative[body])
-    sigma = 25 / (2 * SPACING_MM)
-    tissue = np.clip(relative[step], 0.7 * level, 1.3 * level) * weight
-    coarse = (ndimage.gaussian_filter(tissue, sigma) + 1e-3 * level) / (
-        ndimage.gaussian_filter(weight, sigma) + 1e-3
-    )
-    fine = coarse.repeat(2, 0).repeat(2, 1).repeat(2, 2)
-    return fine[tuple(slice(size) for size in relative.shape)]
+        raise _not_found()
+    core = np.append(False, sizes >= 0.04 * sizes.max())[labels]
+    grown = ndimage.binary_dilation(core, _ball(ERODE_MM + 1), mask=relative > 0.55)
+    return ndimage.binary_dilation(grown, iterations=3, mask=tissue)
 
 
 def _fill(body: np.ndarray) -> np.ndarray:
     """Close the sulci and fill the ventricles."""
     pad = int(CLOSE_MM / SPACING_MM) + 1
-    grown = _distance(~np.pad(body, pad)) <= CLOSE_MM
-    closed = (_distance(grown) > CLOSE_MM)[(slice(pad, -pad),) * 3] | body
-    in_plane = ndimage.generate_binary_structure(3, 1) & (np.arange(3) == 1)[:, None, None]
-    return ndimage.binary_fill_holes(closed, in_plane)
+    grown = ndimage.distance_transform_edt(~np.pad(body, pad), SPACING_MM) <= CLOSE_MM
+    closed = (ndimage.distance_transform_edt(grown, SPACING_MM) > CLOSE_MM)[(slice(pad, -pad),) * 3]
+    return ndimage.binary_fill_holes(closed | body, IN_PLANE)
 
 
-def _distance(mask: np.ndarray) -> np.ndarray:
-    return ndimage.distance_transform_edt(mask, sampling=SPACING_MM)
+def _ball(radius_mm: float) -> np.ndarray:
+    reach = int(radius_mm / SPACING_MM)
+    return np.linalg.norm(np.indices((2 * reach + 1,) * 3) - reach, axis=0) * SPACING_MM <= radius_mm
+
+
+def _not_found() -> InputError:
+    return InputError("No brain was found in the FLAIR. Check that it is a head FLAIR, or give a brain mask.")

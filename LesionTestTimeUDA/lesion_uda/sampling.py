@@ -9,14 +9,15 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from .anatomy import lining
 from .augment import degrade, draw_affine, warp
 from .draw import Draw
 from .scan import Scan
-from .synthesis import change_scanner, paste_lesions
+from .synthesis import add_lining, change_scanner, paste_lesions
 
 PLANE_CHANCES = (0.7, 0.15, 0.15)
 SLAB_VOXELS = (1, 1, 1, 2, 3, 3, 4, 5, 5, 6, 7)
-VISIBLE_FRACTION = (0.15, 0.55)
+VISIBLE_FRACTION = (0.25, 0.65)
 """A thick slice shows a lesion that fills only part of it: the label rises from 0 to 1 over this range."""
 
 
@@ -39,6 +40,10 @@ class Example:
         return np.argwhere(self.scan.brain[:, ::4, ::4]) * (1, 4, 4)
 
     @cached_property
+    def lining(self) -> np.ndarray:
+        return lining(self.scan)
+
+    @cached_property
     def lesions(self) -> list[np.ndarray]:
         labels, _ = ndimage.label(self.label > 0.5)
         return [np.transpose(voxels) for voxels in ndimage.value_indices(labels, ignore_value=0).values()]
@@ -57,7 +62,7 @@ class Batch:
 def draw_patches(
     examples: Sequence[Example], draw: Draw, *, n: int, size: int, focus: float = 0.5, slabs: bool = False
 ) -> torch.Tensor:
-    """Image, label, weight and brain as channels (n, 4, size, size). Each person is equally likely.
+    """Image, label, weight, brain and lining as channels (n, 5, size, size). Each person is equally likely.
 
     A share `focus` of the patches holds a lesion, small ones nearly as often as large. With `slabs`,
     thin scans are averaged into slices of random thickness.
@@ -90,10 +95,10 @@ def _cut(example: Example, voxel: np.ndarray, axis: int, depth: int, size: int) 
     place = tuple(
         slice(low[other] - start[other], high[other] - start[other]) for other in range(3) if other != axis
     )
-    patch = np.zeros((4, size, size), np.float32)
+    patch = np.zeros((5, size, size), np.float32)
     patch[2] = 1
     for channel, volume in zip(
-        patch, (example.scan.image, example.label, example.known, example.scan.brain), strict=True
+        patch, (example.scan.image, example.label, example.known, example.scan.brain, example.lining), strict=True
     ):
         if volume is not None:
             channel[place] = volume[box].mean(axis, dtype=np.float32)
@@ -104,9 +109,7 @@ def _cut(example: Example, voxel: np.ndarray, axis: int, depth: int, size: int) 
 
 def draw_paper_batch(examples: Sequence[Example], draw: Draw, *, n: int, size: int) -> Batch:
     """Labelled patches under the paper's augmentation."""
-    image, label, weight, brain = warp(
-        draw_patches(examples, draw, n=n, size=size), draw_affine(draw, n)
-    ).split(1, 1)
+    image, label, weight, brain, _ = warp(draw_patches(examples, draw, n=n, size=size), draw_affine(draw, n)).split(1, 1)
     return Batch(degrade(image, draw), label, weight, brain)
 
 
@@ -114,6 +117,6 @@ def draw_simulated_batch(examples: Sequence[Example], draw: Draw, *, n: int, siz
     """Labelled patches as other heads, other lesions and other scanners might give them."""
     patches = draw_patches(examples, draw, n=n, size=size * 5 // 4, slabs=True)
     affine = draw_affine(draw, n, degrees=18, scale=(0.82, 1.25), shear=0.07, shift=0.12)
-    image, label, weight, brain = warp(patches, affine, size=size).split(1, 1)
-    image, label = paste_lesions(image, label, brain, draw, probability=0.5)
-    return Batch(change_scanner(image, label, brain, draw), label, weight, brain)
+    image, label, weight, brain, wall = warp(patches, affine, size=size).split(1, 1)
+    pasted, label = paste_lesions(image, label, brain, draw, probability=0.5)
+    return Batch(change_scanner(add_lining(pasted, wall, draw), label, brain, draw), label, weight, brain)

@@ -24,7 +24,7 @@ def paste_lesions(
     contrast = draw.each(0.32, 0.8, image) * draw.uniform(0.75, 1.2, len(image), MAX_BLOBS, 1, 1)
     texture = 1 + 0.12 * draw.field(3, image)
     pasted = image + (profiles * contrast).amax(1, keepdim=True) * texture
-    return pasted, torch.maximum(label, ((profiles.amax(1, keepdim=True) - 0.25) / 0.2).clamp(0, 1))
+    return pasted, torch.maximum(label, ((profiles.amax(1, keepdim=True) - 0.35) / 0.2).clamp(0, 1))
 
 
 def _blobs(where: torch.Tensor, draw: Draw, *, radii: tuple[float, float]) -> torch.Tensor:
@@ -45,14 +45,21 @@ def _blobs(where: torch.Tensor, draw: Draw, *, radii: tuple[float, float]) -> to
     return (inside / (draw.uniform(0.25, 0.55, *shape) + 0.08 * radius)).clamp(min=-20).sigmoid() * present
 
 
+def add_lining(image: torch.Tensor, wall: torch.Tensor, draw: Draw) -> torch.Tensor:
+    """The smooth bright rim that normal ventricles have on 2D FLAIR."""
+    level = 1 + draw.each(0.15, 0.65, image) * (1 + 0.35 * draw.field(20, image))
+    rise = wall ** draw.each(0.6, 2.0, image) * (level - image).clamp(min=0)
+    return image + rise * draw.chance(0.65, image)
+
+
 def add_mimics(image: torch.Tensor, brain: torch.Tensor, draw: Draw) -> torch.Tensor:
     """Bright things that are not lesions: flow in the ventricles, and scalp left at the mask's edge."""
     fluid = ((0.55 - blur(image)) / 0.2).clamp(0, 1) * brain
     flow = _blobs((blur(fluid) > 0.8).float(), draw, radii=(1.5, 5.0)).amax(1, keepdim=True) * blur(fluid)
     image = image + flow * draw.each(0.5, 1.5, image) * draw.chance(0.3, image)
-    near = blur(brain, 5)
+    near = blur(brain, 5 if draw.rng.random() < 0.6 else 14)
     rim = (near > draw.each(0.02, 0.25, image)) * (1 - blur(brain, 1)) * (draw.field(24, image) > 0.5)
-    scalp = (draw.each(0.3, 1.8, image) + 0.5 * draw.field(4, image)).clamp(min=0)
+    scalp = (draw.each(0.3, 2.2, image) + 0.5 * draw.field(4, image)).clamp(min=0)
     return image + rim * scalp * draw.chance(0.4, image)
 
 
