@@ -1,7 +1,9 @@
 """DICOM images as frames, alike for classic and enhanced files, and frames stacked into a volume."""
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +19,13 @@ from .errors import InputError
 from .images import check_size
 
 SAME_MM = 0.01
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """DICOM libraries warn about header values by quoting them, patients' names included."""
+    with warnings.catch_warnings(action="ignore"), pydicom.config.disable_value_validation():
+        yield
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ import SimpleITK as sitk
 from pydicom.sr.coding import Code
 
 from . import __version__, terminology
+from .dicom_frames import quietly
 from .geometry import sample
 from .provenance import Provenance
 from .result import Result
@@ -20,6 +21,7 @@ MAY_BE_EMPTY = (
 )
 
 
+@quietly()
 def write_dicom_seg(result: Result, series: sitk.Image, path: Path) -> None:
     """One segment a lesion, on the slices of `series`. With no lesion there, no file is written."""
     labels = sample(result.lesions, series, nearest=True)

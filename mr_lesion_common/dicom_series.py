@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from .dicom_frames import Frame, Pixels, by_position, read_frames, stack
+from .dicom_frames import Frame, Pixels, by_position, quietly, read_frames, stack
 from .errors import InputError
 from .geometry import plane_of
 from .images import Fits
@@ -67,6 +67,7 @@ class Series:
         return replace(self.provenance, frames=files).attach(stack(frames, self.name, pixels))
 
 
+@quietly()
 def list_series(path: Path) -> list[Series]:
     """The series of one study in a DICOM file or below a folder; only number 7 for `FOLDER#7`."""
     number = None

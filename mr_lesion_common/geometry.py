@@ -152,3 +152,9 @@ def crop_around(mask: sitk.Image, margin_mm: Sequence[float]) -> sitk.Image:
     """A non-empty mask cut to its box plus an (i, j, k) margin."""
     margin = np.ceil(np.divide(margin_mm, mask.GetSpacing()) - 1e-3).astype(int)
     return mask[bounding_box(sitk.GetArrayViewFromImage(mask), margin[::-1])[::-1]]
+
+
+def padded(mask: sitk.Image, margin_mm: Sequence[float]) -> sitk.Image:
+    """A mask with an empty (i, j, k) margin added."""
+    margin = np.ceil(np.divide(margin_mm, mask.GetSpacing()) - 1e-3).astype(int).tolist()
+    return sitk.ConstantPad(mask, margin, margin)

@@ -31,6 +31,7 @@ def read_image(path: str | Path, role: str = "image", fits: Fits | None = None) 
     From a folder of several series, the one that `fits` is taken; `FOLDER#7` takes series number 7.
     """
     path = Path(path)
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)  # ITK would log the paths of patients' files.
     suffix = image_suffix(path)
     if suffix is None or path.is_dir():
         from .dicom_series import find_series
@@ -39,7 +40,6 @@ def read_image(path: str | Path, role: str = "image", fits: Fits | None = None) 
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     nifti.allow_slight_shear()
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)  # ITK would log the paths of patients' files.
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     reader.SetImageIO(READERS[suffix])

@@ -2,6 +2,7 @@
 
 import csv
 import glob
+import itertools
 import math
 import os
 import shutil
@@ -34,6 +35,12 @@ def check_new_file(path: Path) -> None:
     _check_writable(path)
     if path.exists():
         raise InputError(f"The output {path} already exists. Choose a new name.")
+
+
+def unused_path(path: Path) -> Path:
+    """`path`, or the same with the first number that is free."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(free for free in itertools.chain([path], numbered) if not free.exists())
 
 
 @contextmanager

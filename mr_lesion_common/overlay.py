@@ -8,9 +8,9 @@ import SimpleITK as sitk
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from .geometry import as_slices, crop_around, plane_of, resample, respaced, sample, to_indices
+from .geometry import as_slices, crop_around, padded, plane_of, resample, respaced, sample, to_indices
 
-PIXELS = 380
+PIXELS = 360
 RED, GREEN, BLUE, YELLOW = (255, 70, 60), (60, 220, 90), (70, 150, 255), (255, 220, 40)
 EDGE_LETTERS = {"axial": "RL", "coronal": "RL", "sagittal": "AP"}
 
@@ -28,7 +28,8 @@ class Slices:
 
     def __init__(self, mask: sitk.Image, *, margin_mm: float = 12.0) -> None:
         self.mask = mask
-        self.box = crop_around(as_slices(mask), (margin_mm, margin_mm, 0))
+        self.box = padded(crop_around(as_slices(mask), (0, 0, 1e3)), (margin_mm, margin_mm, 0))
+        self.fullest = int(sitk.GetArrayViewFromImage(self.box).sum((1, 2)).argmax())
         self._windows: dict[int, tuple[sitk.Image, float, float]] = {}
 
     def index(self, points: np.ndarray) -> np.ndarray:
@@ -49,7 +50,11 @@ class Slices:
         for layer in layers:
             labels = sample(layer.mask, grid, nearest=True)[0, rows]
             inside = labels > 0
-            colours[inside if layer.filled else ndimage.binary_dilation(inside) & ~inside] = layer.colour
+            colours[
+                inside
+                if layer.filled
+                else ndimage.binary_dilation(inside, iterations=1 + layer.numbered) & ~inside
+            ] = layer.colour
             if layer.numbered:
                 boxes = enumerate(ndimage.find_objects(labels), 1)
                 numbers += [(number, box[1].stop + 3, box[0].start) for number, box in boxes if box]

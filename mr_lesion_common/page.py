@@ -16,7 +16,8 @@ body { font: 15px/1.45 system-ui, sans-serif; max-width: 62em; margin: 2em auto;
 h1 { margin-bottom: 0 } h2 { font-size: 1.15em; margin-top: 1.6em; break-after: avoid }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: .93em }
 th, td { border-bottom: 1px solid #ccc; padding: .25em .6em; text-align: left; overflow-wrap: break-word }
-th { vertical-align: bottom } td.number { text-align: right } tr, img { break-inside: avoid }
+th { vertical-align: top } thead th { vertical-align: bottom }
+ td.number { text-align: right } tr, img { break-inside: avoid }
 td.long { overflow-wrap: anywhere } img { max-width: 100%; margin: 0 4px 4px 0; vertical-align: top }
 .lead { font-size: 1.25em; font-weight: 600 } .note { color: #555 }
 .warning { border-left: 4px solid #c60; padding-left: .7em }

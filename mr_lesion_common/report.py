@@ -13,18 +13,26 @@ from .geometry import to_points
 from .nifti import write_nifti
 from .output import atomic_folder, write_csv
 from .overlay import BLUE, RED, Layer, Slices, side_by_side
+from .progress import Progress, Step, silent
 from .provenance import Provenance
 from .result import Result
 
 KEY_SLICES = 6
 
 
-def write_result(result: Result, folder: str | Path, inputs: Mapping[str, sitk.Image] | None = None) -> None:
+def write_result(
+    result: Result,
+    folder: str | Path,
+    inputs: Mapping[str, sitk.Image] | None = None,
+    *,
+    progress: Progress = silent,
+) -> None:
     """Write a new output folder, whole or not at all.
 
     `inputs` are the images as read, the one that gave the result's grid first. The first that came
     from DICOM also gets a DICOM SEG.
     """
+    progress(Step("Writing the report"))
     sources = list((inputs or {}).values())
     images = {"probability": result.probability, "lesions": result.lesions}
     with atomic_folder(folder) as scratch:
@@ -70,13 +78,13 @@ def write_report(result: Result, path: Path) -> None:
 
 
 def key_slices(result: Result) -> list[Image.Image]:
-    """The fullest slice of each of the first lesions, or else the middle of what was assessed."""
+    """The fullest slice of each of the first lesions, or else that of what was assessed."""
     slices = Slices(result.maps[result.ASSESSED])
     fullest = (
         int(np.bincount(slices.index(to_points(voxels, result.probability))).argmax())
         for voxels in result.voxels.values()
     )
-    chosen = list(dict.fromkeys(fullest))[:KEY_SLICES] or [slices.box.GetDepth() // 2]
+    chosen = list(dict.fromkeys(fullest))[:KEY_SLICES] or [slices.fullest]
     layers = [Layer(slices.mask, BLUE), Layer(result.lesions, RED, numbered=True)]
     backgrounds = result.backgrounds()
     return [

@@ -26,7 +26,9 @@ IN_PLANE = ndimage.generate_binary_structure(3, 1) & (np.arange(3) == 1)[:, None
 def extract_brain(flair: sitk.Image) -> sitk.Image:
     """The 0/1 brain mask of a float FLAIR, with or without skull, on the same grid."""
     if np.multiply(flair.GetSize(), flair.GetSpacing()).max() > MAX_FIELD_MM:
-        raise InputError(f"The FLAIR spans over {MAX_FIELD_MM:g} mm. Check its voxel size, which must be in mm.")
+        raise InputError(
+            f"The FLAIR spans over {MAX_FIELD_MM:g} mm. Check its voxel size, which must be in mm."
+        )
     slices = as_slices(flair)
     grid = respaced(slices, [SPACING_MM] * 3)
     values = np.maximum(sample(flair, grid, extend=True), 0)
@@ -35,7 +37,9 @@ def extract_brain(flair: sitk.Image) -> sitk.Image:
     level = np.full(values.shape, _central_intensity(values), np.float32)
     for _ in range(2):
         relative = values / level
-        level = estimate_shading(values, _body(_tissue(relative), relative), np.full(3, SPACING_MM), sigma_mm=25)
+        level = estimate_shading(
+            values, _body(_tissue(relative), relative), np.full(3, SPACING_MM), sigma_mm=25
+        )
     # Across thick slices, dark bone and bright fat would blend to the brain's own grey: classify first.
     layers = respaced(slices, (SPACING_MM, SPACING_MM, max(slices.GetSpacing()[2], SPACING_MM)))
     native = sample(flair, layers, extend=True) / sample(on_grid(level, grid), layers, extend=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 from mr_lesion_common.errors import InputError
@@ -38,3 +39,12 @@ def has_bfloat16(kind: str) -> bool:
     if kind == "cuda":
         return torch.cuda.get_device_capability()[0] >= 8
     return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+
+
+def to_tensor(array: np.ndarray, device: torch.device | str) -> torch.Tensor:
+    """Through DLPack, as the only torch that Slicer gets on macOS has no bridge to numpy 2."""
+    return torch.from_dlpack(array).to(device)
+
+
+def to_array(tensor: torch.Tensor) -> np.ndarray:
+    return np.from_dlpack(tensor.cpu())

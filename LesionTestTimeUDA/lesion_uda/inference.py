@@ -10,7 +10,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from mr_lesion_common.progress import Progress, Step, silent
 
-from .devices import mixed_precision
+from .devices import mixed_precision, to_array, to_tensor
 from .network import UNet
 from .scan import Scan
 
@@ -38,7 +38,7 @@ def predict_views(network: UNet, scan: Scan, progress: Progress = silent) -> np.
         progress(Step(MESSAGE, index, len(views)))
         order = np.s_[..., ::-1] if mirror else np.s_[...]
         slices = np.moveaxis(scan.image, axis, 0)[order]
-        np.moveaxis(result[index], axis, 0)[order] = predict_slices(network, slices)[:, 0]
+        np.moveaxis(result[index], axis, 0)[order] = predict_slices(network, slices)
     return result * scan.brain
 
 
@@ -49,9 +49,9 @@ def predict(network: UNet, scan: Scan, progress: Progress = silent) -> np.ndarra
 
 @torch.inference_mode()
 def predict_slices(network: UNet, slices: np.ndarray) -> np.ndarray:
-    """Probabilities (n, outputs, h, w) of slices (n, h, w); 0 outside the box of their non-zero pixels."""
+    """Probabilities of slices (n, h, w); 0 outside the box of their non-zero pixels."""
     device = next(network.parameters()).device
-    result = np.zeros((len(slices), network.architecture.outputs, *slices.shape[1:]), np.float32)
+    result = np.zeros(slices.shape, np.float32)
     for first in range(0, len(slices), BATCH):
         batch = slices[first : first + BATCH]
         used = batch.any(0)
@@ -60,14 +60,14 @@ def predict_slices(network: UNet, slices: np.ndarray) -> np.ndarray:
         rows, columns = (
             slice(line[0], line[-1] + 1) for line in map(np.flatnonzero, (used.any(1), used.any(0)))
         )
-        x = torch.from_numpy(batch[:, None, rows, columns].copy()).to(device)
+        x = to_tensor(batch[:, None, rows, columns].copy(), device)
         height, width = x.shape[-2:]
         tall, wide = (_padding(network, size) for size in (height, width))
         top, left = tall // 2, wide // 2
         with mixed_precision(device):
             log_odds = network(functional.pad(x, (left, wide - left, top, tall - top)))
-        probability = log_odds[..., top : top + height, left : left + width].sigmoid()
-        result[first : first + BATCH, :, rows, columns] = probability.cpu().numpy()
+        probability = log_odds[:, 0, top : top + height, left : left + width].sigmoid()
+        result[first : first + BATCH, rows, columns] = to_array(probability)
     return result
 
 

@@ -28,6 +28,11 @@ class Model:
     """One record a training run, oldest first: its recipe, and how much data it saw."""
     sha256: str = ""
 
+    def basis(self) -> str:
+        """How much data it rests on."""
+        last = self.training[-1]
+        return f"last trained on {last['scans']} scans of {last['people']} people, {last['model_labelled_scans']} of them model-labelled"
+
 
 def save_model(model: Model, path: str | Path) -> None:
     record = {
@@ -42,7 +47,7 @@ def save_model(model: Model, path: str | Path) -> None:
         scratch.write_bytes(safetensors.torch.save(weights, {"model": json.dumps(record)}))
 
 
-def load_model(path: str | Path, *, outputs: int = 1) -> Model:
+def load_model(path: str | Path) -> Model:
     path = Path(path)
     if not path.is_file():
         raise InputError(
@@ -53,9 +58,7 @@ def load_model(path: str | Path, *, outputs: int = 1) -> Model:
             record = json.loads((file.metadata() or {}).get("model", "{}"))
         check_format(record, FORMAT, VERSION, path)
         shape = record["architecture"]
-        network = UNet(Architecture(**shape | {"widths": tuple(shape["widths"])}))
-        if network.architecture.outputs != outputs:
-            raise InputError(f"The model {path} was trained for another task. Choose a lesion model.")
+        network = UNet(Architecture(tuple(shape["widths"]), shape["norm"], shape["first_kernel"]))
         weights = safetensors.torch.load_file(path)
         network.load_state_dict(weights)
         if not all(value.isfinite().all() for value in weights.values()):

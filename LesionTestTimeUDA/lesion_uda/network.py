@@ -26,7 +26,7 @@ class UNet(nn.Module):
             _block(widths[depth] + widths[depth + 1], widths[depth], norm)
             for depth in reversed(range(len(widths) - 1))
         )
-        self.head = nn.Conv2d(widths[0], architecture.outputs, 1)
+        self.head = nn.Conv2d(widths[0], 1, 1)
         nn.init.constant_(self.get_parameter("head.bias"), PRIOR_LOG_ODDS)
 
     def features(self, slices: torch.Tensor) -> list[torch.Tensor]:

@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from .anatomy import lining
 from .augment import degrade, draw_affine, warp
+from .devices import to_tensor
 from .draw import Draw
 from .scan import Scan
 from .synthesis import add_lining, change_scanner, paste_lesions
@@ -34,6 +35,10 @@ class Example:
     def model_labelled(cls, scan: Scan, probability: np.ndarray, person: str = "") -> "Example":
         """Labels from a model's own confident answers."""
         return cls(scan, probability > 0.5, person, (probability < 0.1) | (probability > 0.5))
+
+    @classmethod
+    def self_labelled(cls, scan: Scan, probability: np.ndarray, person: str = "") -> "Example":
+        return cls.model_labelled(scan, probability, person)
 
     @cached_property
     def brain_voxels(self) -> np.ndarray:
@@ -81,7 +86,7 @@ def draw_patches(
         depth = int(rng.choice(SLAB_VOXELS)) if slabs and example.scan.thin else 1
         patch = _cut(example, voxels[rng.integers(len(voxels))], axis, depth, size)
         patches.append(patch[..., ::-1] if rng.random() < 0.5 else patch)
-    return torch.from_numpy(np.stack(patches)).to(draw.device)
+    return to_tensor(np.stack(patches), draw.device)
 
 
 def _cut(example: Example, voxel: np.ndarray, axis: int, depth: int, size: int) -> np.ndarray:
@@ -98,7 +103,9 @@ def _cut(example: Example, voxel: np.ndarray, axis: int, depth: int, size: int) 
     patch = np.zeros((5, size, size), np.float32)
     patch[2] = 1
     for channel, volume in zip(
-        patch, (example.scan.image, example.label, example.known, example.scan.brain, example.lining), strict=True
+        patch,
+        (example.scan.image, example.label, example.known, example.scan.brain, example.lining),
+        strict=True,
     ):
         if volume is not None:
             channel[place] = volume[box].mean(axis, dtype=np.float32)
@@ -109,7 +116,9 @@ def _cut(example: Example, voxel: np.ndarray, axis: int, depth: int, size: int) 
 
 def draw_paper_batch(examples: Sequence[Example], draw: Draw, *, n: int, size: int) -> Batch:
     """Labelled patches under the paper's augmentation."""
-    image, label, weight, brain, _ = warp(draw_patches(examples, draw, n=n, size=size), draw_affine(draw, n)).split(1, 1)
+    image, label, weight, brain, _ = warp(
+        draw_patches(examples, draw, n=n, size=size), draw_affine(draw, n)
+    ).split(1, 1)
     return Batch(degrade(image, draw), label, weight, brain)
 
 
@@ -120,3 +129,10 @@ def draw_simulated_batch(examples: Sequence[Example], draw: Draw, *, n: int, siz
     image, label, weight, brain, wall = warp(patches, affine, size=size).split(1, 1)
     pasted, label = paste_lesions(image, label, brain, draw, probability=0.5)
     return Batch(change_scanner(add_lining(pasted, wall, draw), label, brain, draw), label, weight, brain)
+
+
+def draw_pasted_batch(examples: Sequence[Example], draw: Draw, *, n: int, size: int) -> Batch:
+    """Patches that keep their scanner's look, with lesions pasted into its own normal tissue."""
+    image, label, weight, brain, wall = draw_patches(examples, draw, n=n, size=size).split(1, 1)
+    image, label = paste_lesions(image, label, brain, draw, probability=0.7)
+    return Batch(image, label, weight, brain)

@@ -35,17 +35,24 @@ class Scan:
         """The fraction of each voxel that a mask in the FLAIR's space covers."""
         return sitk.GetArrayFromImage(resample(mask, self.grid, transform=self.transform))
 
-    def restore(self, values: np.ndarray, flair: sitk.Image) -> sitk.Image:
+    def restore(self, values: np.ndarray, flair: sitk.Image, *, nearest: bool = False) -> sitk.Image:
         """`values`, shaped like `image`, on the grid of the FLAIR."""
         back = self.transform.GetInverse() if self.transform else None
-        return resample(on_grid(values, self.grid), flair, transform=back)
+        return resample(on_grid(values, self.grid), flair, nearest=nearest, transform=back)
 
 
 def prepare(flair: sitk.Image, brain: sitk.Image | None = None, *, preprocessing: str = "standard") -> Scan:
     """`flair` is float and `brain` 0/1, as `as_intensity` and `as_mask` give them."""
+    if flair.GetNumberOfPixels() < 4 * max(flair.GetSize()) * sorted(flair.GetSize())[1]:
+        raise InputError("The FLAIR has fewer than 4 slices. Give the whole series.")
     brain = as_slices(extract_brain(flair) if brain is None else resample(brain, flair, nearest=True))
     if not sitk.GetArrayViewFromImage(brain).any():
         raise InputError("The brain mask does not overlap the FLAIR. Give the mask of this scan, or none.")
+    if preprocessing == "paper":
+        from .standard_space import to_standard_space
+
+        values, inside, grid, transform = to_standard_space(flair, brain)
+        return Scan(np.clip(values / np.median(values[inside]), 0, 3) * inside, inside, grid, transform)
     box = crop_around(brain, (4, 4, 0))
     if np.multiply(box.GetSize(), box.GetSpacing()).max() > MAX_EXTENT_MM:
         raise InputError(
@@ -59,5 +66,7 @@ def prepare(flair: sitk.Image, brain: sitk.Image | None = None, *, preprocessing
         grid = as_slices(grid, "axial")
     inside = sitk.GetArrayFromImage(resample(brain, grid)) >= 0.5
     values = sitk.GetArrayFromImage(resample(flair, grid, extend=True))
+    if not (values[inside] > 0).any():
+        raise InputError("The FLAIR has no positive signal inside the brain mask. Give the scan as acquired.")
     level = estimate_shading(values, inside, array_spacing(grid), sigma_mm=30)
     return Scan(np.clip(values / level, 0, 3) * inside, inside, grid)

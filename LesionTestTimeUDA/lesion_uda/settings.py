@@ -1,11 +1,13 @@
 """Every setting of the MS job. This module imports no torch, so panels can use it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from mr_lesion_common.errors import InputError
 
 SHIPPED_MODEL = Path(__file__).parent / "models" / "compact.safetensors"
+REGIMES = ("none", "classic", "one-shot", "test-time", "supervised")
 DEVICES = ("auto", "cpu", "cuda")
 
 
@@ -14,7 +16,6 @@ class Architecture:
     widths: tuple[int, ...] = (8, 24, 32, 48, 64)
     norm: str = "batch"
     first_kernel: int = 3
-    outputs: int = 1
 
     def __post_init__(self) -> None:
         if not (2 <= len(self.widths) <= 6 and all(1 <= width <= 1024 for width in self.widths)):
@@ -54,3 +55,67 @@ RECIPES = {
         simulate=False,
     ),
 }
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The work of one adaptation."""
+
+    steps: int
+    batch: int = 8
+    patch: int = 96
+    learning_rate: float = 2e-4
+    self_taught: bool = True
+    """Learn from the scan's own confident labels and pasted lesions, with the encoder held; off is the paper's way."""
+
+
+PLANS = {
+    "quick": Plan(200),
+    "thorough": Plan(2000, learning_rate=1e-4),
+    "paper": Plan(15_000, batch=20, patch=256, learning_rate=1e-3, self_taught=False),
+}
+ADAPTATIONS = ("none", *PLANS)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a scan is segmented."""
+
+    adapt: str = "quick"
+    model: Path | None = None
+    source: Path | None = None
+    """A labelled cohort, for the paper's source and adversarial terms."""
+    device: str = "auto"
+    seed: int = 0
+    steps: int | None = None
+    batch: int | None = None
+    patch: int | None = None
+    """These three replace the adaptation's own numbers."""
+
+    def __post_init__(self) -> None:
+        if self.adapt not in ADAPTATIONS:
+            raise InputError(
+                f"The adaptation '{self.adapt}' is unknown. Choose one of {', '.join(ADAPTATIONS)}."
+            )
+        if self.adapt == "paper" and not (self.model and self.source):
+            raise InputError(
+                "The paper's adaptation needs source scans and a model trained on them. Give both."
+            )
+        if self.seed < 0 or any(value < 1 for value in self._changes.values()):
+            raise InputError(
+                "Steps and batch must be at least 1, and the seed at least 0. Correct the setting."
+            )
+        if self.patch is not None and (self.patch % 32 or not 64 <= self.patch <= 512):
+            raise InputError(
+                f"The patch size {self.patch} cannot be used. Give a multiple of 32 from 64 to 512."
+            )
+
+    @property
+    def plan(self) -> Plan | None:
+        return replace(PLANS[self.adapt], **self._changes) if self.adapt in PLANS else None
+
+    @property
+    def _changes(self) -> dict[str, Any]:
+        return {
+            name: value for name in ("steps", "batch", "patch") if (value := getattr(self, name)) is not None
+        }

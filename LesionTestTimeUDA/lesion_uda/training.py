@@ -7,21 +7,18 @@ from pathlib import Path
 
 import torch
 
-from mr_lesion_common.cohort import Case, read_cohort
-from mr_lesion_common.errors import InputError
-from mr_lesion_common.images import as_intensity, as_mask
+from mr_lesion_common.cohort import read_cohort
 from mr_lesion_common.output import check_new_file
-from mr_lesion_common.progress import Progress, Step, silent
+from mr_lesion_common.progress import Progress, silent
 
 from .devices import mixed_precision, run_on
 from .draw import Draw
-from .inference import predict
+from .examples import read_examples
 from .losses import supervised_loss
 from .model import Model, load_model, save_model
 from .network import UNet
 from .optimise import Checkpoint, digest, optimise
 from .sampling import Example, draw_paper_batch, draw_simulated_batch
-from .scan import Scan, prepare
 from .settings import Recipe
 
 
@@ -68,31 +65,6 @@ def train_cohorts(
     }
     save_model(Model(network, recipe.preprocessing, [*(first.training if first else []), record]), output)
     checkpoint.path.unlink(missing_ok=True)
-
-
-def read_scan(case: Case, preprocessing: str) -> Scan:
-    flair = as_intensity(case.read("flair"), f"The FLAIR of {case.folder}")
-    brain = as_mask(case.read("brain"), f"The brain mask of {case.folder}") if "brain" in case.files else None
-    return prepare(flair, brain, preprocessing=preprocessing)
-
-
-def read_examples(
-    cases: Sequence[Case], preprocessing: str, *, teacher: UNet | None = None, progress: Progress = silent
-) -> list[Example]:
-    examples = []
-    for index, case in enumerate(cases):
-        progress(Step("Reading labelled scans", index, len(cases)))
-        scan, person = read_scan(case, preprocessing), str(case.folder.with_name(case.person))
-        if teacher is not None and "lesion" not in case.files:
-            examples.append(Example.model_labelled(scan, predict(teacher, scan), person))
-        else:
-            mask = as_mask(case.read("lesion"), f"The lesion mask of {case.folder}", lesions=True)
-            examples.append(Example(scan, scan.take(mask).astype("float16"), person))
-    if not any(example.lesions for example in examples):
-        raise InputError(
-            "No labelled scan has a lesion inside its brain. Check that each mask lies on its FLAIR."
-        )
-    return examples
 
 
 def train(

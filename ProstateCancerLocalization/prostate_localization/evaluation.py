@@ -152,7 +152,7 @@ def _overlays(outcomes: dict[str, list[Outcome]]) -> list[Image.Image]:
             on_grid(mask, sample.pixels.grid) for mask in (sample.pixels.mask, sample.pixels.spread(sample.y))
         )
         slices = Slices(pz, margin_mm=6)
-        index = int(np.bincount(sample.slices[sample.y]).argmax() - sample.slices.min())
+        index = int(np.bincount(sample.slices[sample.y]).argmax())
         background = sample.maps["adc" if "adc" in sample.maps else sample.pixels.names[0].split()[0]]
         panels = []
         for caption, outcome in (("Paper", paper.get(sample.name)), ("Default", default)):

@@ -11,11 +11,11 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.geometry import respaced, sample
+from mr_lesion_common.geometry import padded, respaced, sample
 
 from .channels import DCE_MAPS, label
 from .crf import Graph
-from .inputs import channels_of, padded
+from .inputs import channels_of
 
 CONTEXT_MM = 19.0
 """A bright spot counts as focal if it is narrower than this."""

@@ -54,8 +54,7 @@ def predict_files(
         images |= pick_channels(study, [name for name in wanted if name not in images])
     images = {name: images[name] for name in in_order(images)}
     result = predict(images, masks["pz"], settings, gland=masks.get("gland"), progress=progress)
-    progress(Step("Writing"))
-    write_result(result, output, {"pz": masks["pz"], **images})
+    write_result(result, output, {"pz": masks["pz"], **images}, progress=progress)
     return result
 
 

@@ -130,10 +130,8 @@ def _dynamic_series(path: Path) -> "Series":
     for series in list_series(path):
         first = series.frames[0]
         if (
-            first.b_value is None
-            and "DERIVED" not in first.header.get("ImageType", [])
-            or series.folder.is_file()
-        ):
+            first.b_value is None and "DERIVED" not in first.header.get("ImageType", [])
+        ) or series.folder.is_file():
             shape = (
                 first.header.Rows,
                 first.header.Columns,

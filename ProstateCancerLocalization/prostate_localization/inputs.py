@@ -16,6 +16,7 @@ from mr_lesion_common.geometry import (
     crop_to,
     mask_points,
     on_grid,
+    padded,
     values_at,
 )
 from mr_lesion_common.images import as_intensity, as_mask
@@ -75,11 +76,6 @@ def gather(
 
 def channels_of(maps: Mapping[str, sitk.Image]) -> dict[str, sitk.Image]:
     return {name: maps[name] for name in in_order(maps) if name not in NOT_CHANNELS}
-
-
-def padded(mask: sitk.Image, margin_mm: tuple[float, float, float]) -> sitk.Image:
-    margin = np.ceil(np.divide(margin_mm, mask.GetSpacing()) - 1e-3).astype(int).tolist()
-    return sitk.ConstantPad(mask, margin, margin)
 
 
 def _tight(mask: sitk.Image, name: str) -> sitk.Image:

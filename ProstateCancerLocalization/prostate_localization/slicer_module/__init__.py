@@ -1,0 +1,1 @@
+"""The prostate module inside Slicer."""

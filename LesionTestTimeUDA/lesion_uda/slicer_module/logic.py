@@ -1,0 +1,97 @@
+"""The MS job on MRML nodes. Nothing here needs Qt."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+
+from mr_lesion_common.errors import InputError
+from mr_lesion_common.job import Job
+from mr_lesion_common.progress import Progress, silent
+from mr_lesion_common.provenance import check_same_study
+from mr_lesion_common.slicer_module import dependencies, nodes
+from mr_lesion_common.slicer_module.nodes import Node
+from mr_lesion_common.slicer_module.review import Review
+from mr_lesion_common.slicer_module.segments import add_segments, new_segment, new_segmentation
+
+from ..contrast import is_flair
+from ..phantom import make_phantom
+from ..result import LesionResult
+from ..settings import Settings
+
+CHANGES = {"Before adaptation": (1.0, 0.25, 0.2), "Added": (0.1, 0.95, 0.3), "Removed": (0.2, 0.55, 1.0)}
+
+
+class LesionTestTimeUDALogic:
+    def __init__(self, scene: Any = None) -> None:
+        self.scene = scene or slicer.mrmlScene
+
+    def segment(
+        self, flair: Node, settings: Settings | None = None, *, progress: Progress = silent, **inputs: Any
+    ) -> Review:
+        """New result nodes for a FLAIR volume. It takes the inputs of `start`, and waits."""
+        return self.show(self.start(flair, settings, **inputs).wait(progress), flair)
+
+    def start(
+        self,
+        flair: Node,
+        settings: Settings | None = None,
+        *,
+        brain: Node | None = None,
+        segment: str | None = None,
+        also: Sequence[Node] = (),
+    ) -> Job:
+        """`brain` is a label map or a segmentation, of which `segment` is the ID or name; `also` are further FLAIRs."""
+        self.check(flair, brain)
+        dependencies.ensure_torch()
+        mask = None if brain is None else nodes.read_mask(brain, segment, "brain mask")
+        others = [nodes.read_intensity(node, "further FLAIR") for node in also]
+        return Job("lesion_uda.pipeline:segment", nodes.read_volume(flair), settings, brain=mask, also=others)
+
+    def show(self, result: LesionResult, flair: Node, review: Review | None = None) -> Review:
+        """Put a result in the scene: in new nodes, or in place of the untouched lesions of `review`."""
+        if review is None:
+            review = Review.create(result, flair, "MS lesions")
+        else:
+            review.update(result)
+        if result.record["adaptation"]["kept"]:
+            self._add_changes(review, result)
+        return review
+
+    def reopen(self, node: Node) -> Review | None:
+        """The result that a saved scene holds under `node`, if all of it is still there."""
+        return Review.reopen(node, LesionResult)
+
+    def check(self, flair: Node | None, brain: Node | None = None) -> None:
+        """Raise an InputError that says what is missing, without reading a voxel."""
+        if flair is None:
+            raise InputError("Choose the FLAIR.")
+        nodes.check_intensity(flair, "FLAIR")
+        if brain is not None:
+            check_same_study(
+                {"The FLAIR": nodes.provenance(flair), "the brain mask": nodes.provenance(brain)}
+            )
+
+    def suggest(self) -> Node | None:
+        """The one volume named like a FLAIR, or else the only volume."""
+        volumes = nodes.candidates(self.scene, nodes.SCALAR)
+        fitting = [node for node in volumes if is_flair(node.GetName())] or volumes
+        return fitting[0] if len(fitting) == 1 else None
+
+    def load_phantom(self) -> Node:
+        """A generated FLAIR with five lesions."""
+        return nodes.add_volume(self.scene, make_phantom()["flair"], "Phantom FLAIR")
+
+    def _add_changes(self, review: Review, result: LesionResult) -> None:
+        before, after = (
+            sitk.GetArrayViewFromImage(image) > 0 for image in (result.maps["unadapted"], result.lesions)
+        )
+        node = new_segmentation(self.scene, f"{review.node.GetName()} changes", result.probability)
+        for (name, colour), mask in zip(
+            CHANGES.items(), (before, after & ~before, before & ~after), strict=True
+        ):
+            if mask.any():
+                add_segments(node, [(new_segment(name, colour), np.argwhere(mask))], result.probability)
+        review.adopt("changes", node)

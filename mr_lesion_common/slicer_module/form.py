@@ -1,0 +1,73 @@
+"""Keeping a panel's controls in the parameter node, so that they are saved with the scene."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import slicer
+
+from .nodes import Node
+
+# For each kind of control: its signal, its property, and how that is read back from text.
+PLAIN: dict[str, tuple[str, str, Callable[[str], object]]] = {
+    "QCheckBox": ("toggled(bool)", "checked", lambda text: text == "True"),
+    "QComboBox": ("currentIndexChanged(int)", "currentIndex", int),
+    "QSpinBox": ("valueChanged(int)", "value", int),
+    "ctkSliderWidget": ("valueChanged(double)", "value", float),
+    "ctkPathLineEdit": ("currentPathChanged(QString)", "currentPath", str),
+}
+
+
+def connect(control: Any, signal: str, slot: Callable[[], object]) -> None:
+    """The slot gets no arguments. PythonQt itself says nothing about a wrong signature."""
+    if not control.connect(signal, lambda *_: slot()):
+        raise ValueError(f"{control.objectName} has no signal {signal}")
+
+
+class Form:
+    """`changed` is called with a control's name after the user has changed it."""
+
+    def __init__(self, controls: Mapping[str, Any], changed: Callable[[str], None]) -> None:
+        self.controls, self.changed = controls, changed
+        self.node: Node = None
+        self.defaults = {}
+        self._loading = False
+        for name, control in controls.items():
+            signals = ["currentNodeChanged(vtkMRMLNode*)"]
+            if control.className() in PLAIN:
+                signal, attribute, _ = PLAIN[control.className()]
+                signals, self.defaults[name] = [signal], getattr(control, attribute)
+            elif control.className() == "qMRMLSegmentSelectorWidget":
+                signals.append("currentSegmentChanged(QString)")
+            for signal in signals:
+                connect(control, signal, lambda name=name: self._store(name))  # type: ignore[misc]
+
+    def load(self, node: Node) -> None:
+        """Show the settings of `node`; with None, stop storing them."""
+        self.node, self._loading = node, True
+        for name, control in self.controls.items() if node else ():
+            text = bytes.fromhex(node.GetParameter(name)).decode()
+            if control.className() in PLAIN:
+                _, attribute, parse = PLAIN[control.className()]
+                if attribute == "value" and text and name in self.defaults and control.maximum < float(text):
+                    control.maximum = parse(text)
+                setattr(control, attribute, parse(text) if text else self.defaults[name])
+            else:
+                control.setCurrentNode(node.GetNodeReference(name))
+                if text:
+                    control.setCurrentSegmentID(text)
+        self._loading = False
+
+    def _store(self, name: str) -> None:
+        # While a scene loads or closes, selectors change by themselves.
+        if self._loading or self.node is None or slicer.mrmlScene.IsBatchProcessing():
+            return
+        control = self.controls[name]
+        if control.className() in PLAIN:
+            text = str(getattr(control, PLAIN[control.className()][1]))
+        else:
+            self.node.SetNodeReferenceID(
+                name, control.currentNode().GetID() if control.currentNode() else None
+            )
+            text = control.currentSegmentID() if control.className() == "qMRMLSegmentSelectorWidget" else ""
+        self.node.SetParameter(name, text.encode().hex())
+        self.changed(name)
