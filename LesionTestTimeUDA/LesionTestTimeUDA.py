@@ -40,7 +40,12 @@ class LesionTestTimeUDA(ScriptedLoadableModule):
         icon = self.resourcePath("Icons/LesionTestTimeUDA.png")
         on_startup(
             [
-                {"sampleName": "FLAIR phantom", "customDownloader": _load_phantom, "thumbnailFileName": icon},
+                {
+                    "sampleName": "FLAIR phantom",
+                    "uris": "",
+                    "customDownloader": _load_phantom,
+                    "thumbnailFileName": icon,
+                },
                 PUBLIC_FLAIR | {"thumbnailFileName": icon},
             ]
         )

@@ -30,7 +30,14 @@ class ProstateCancerLocalization(ScriptedLoadableModule):
         )
         icon = self.resourcePath("Icons/ProstateCancerLocalization.png")
         on_startup(
-            [{"sampleName": "Prostate phantom", "customDownloader": _load_phantom, "thumbnailFileName": icon}]
+            [
+                {
+                    "sampleName": "Prostate phantom",
+                    "uris": "",
+                    "customDownloader": _load_phantom,
+                    "thumbnailFileName": icon,
+                }
+            ]
         )
 
 

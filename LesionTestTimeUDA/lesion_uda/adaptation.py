@@ -20,6 +20,7 @@ from .network import UNet
 from .optimise import Checkpoint, optimise
 from .sampling import Example, draw_paper_batch, draw_pasted_batch, draw_patches
 from .scan import Scan
+from .self_labels import self_labels
 from .settings import Plan
 
 CONSISTENCY, ADVERSARIAL = 0.3, 0.1
@@ -44,7 +45,7 @@ class Adaptation(nn.Module):
         super().__init__()
         self.plan, self.seed, self.source = plan, seed, source
         self.targets = [
-            Example.self_labelled(scan, probability, str(index))
+            Example(scan, self_labels(scan, probability), str(index))
             for index, (scan, probability) in enumerate(zip(targets, predictions, strict=True))
         ]
         self.device = next(network.parameters()).device

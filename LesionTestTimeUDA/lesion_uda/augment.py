@@ -51,7 +51,7 @@ def add_bias_field(slices: torch.Tensor, coefficients: torch.Tensor) -> torch.Te
 
 def draw_k_space(draw: Draw, like: torch.Tensor) -> torch.Tensor:
     """A complex factor (n, 1, h, w) on k-space: movement, ghosting and truncation, each by chance."""
-    n, _, height, width = like.shape
+    height, width = like.shape[-2:]
     ky = torch.fft.fftfreq(height, device=like.device)[:, None]
     kx = torch.fft.fftfreq(width, device=like.device)[None, :]
     across = draw.chance(0.5, like)

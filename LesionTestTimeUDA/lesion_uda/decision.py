@@ -8,21 +8,22 @@ from mr_lesion_common.geometry import to_points
 from mr_lesion_common.lesions import find_lesions, voxel_ml
 
 MIN_ML = 0.005
-MIN_PEAK = 0.9
-"""A lesion is all that is connected above one half, and it must be this certain somewhere."""
+MIN_PEAK = {False: 0.97, True: 0.8}
+"""A lesion is all that is connected above one half, and it must be this certain somewhere. Thin scans
+average three planes, which agree less than a slice and its mirror do."""
 MIN_SUPPORT = 0.2
 VOLUME_RANGE = (0.5, 1.5)
 SLACK_ML = 0.3
 
 
-def lesion_voxels(probability: sitk.Image) -> dict[int, np.ndarray]:
+def lesion_voxels(probability: sitk.Image, *, thin: bool) -> dict[int, np.ndarray]:
     """The lesions, numbered from the largest."""
     values = sitk.GetArrayViewFromImage(probability)
     least = MIN_ML / voxel_ml(probability)
     found = [
         voxels
         for voxels in find_lesions(values > 0.5)
-        if len(voxels) >= least and values[tuple(voxels.T)].max() >= MIN_PEAK
+        if len(voxels) >= least and values[tuple(voxels.T)].max() >= MIN_PEAK[thin]
     ]
     found.sort(key=lambda voxels: (-len(voxels), *to_points(voxels, probability).mean(0).round(2)))
     return dict(enumerate(found, 1))

@@ -3,6 +3,7 @@
 import json
 import timeit
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ def estimate_seconds(settings: Settings) -> float:
 
 def _products_per_pixel(widths: tuple[int, ...]) -> float:
     encoder = [(inputs + width) * width for inputs, width in zip((1, *widths), widths, strict=False)]
-    decoder = [(2 * width + deeper) * width for width, deeper in zip(widths, widths[1:], strict=False)]
+    decoder = [(2 * width + deeper) * width for width, deeper in pairwise(widths)]
     return 9 * sum(cost / 4**depth for side in (encoder, decoder) for depth, cost in enumerate(side))
 
 

@@ -88,7 +88,13 @@ def evaluate(
         )  # type: ignore[arg-type]
         for regime, target, network, probability, problem in outcomes:
             truth = sample(target.lesion, target.flair, nearest=True) > 0
-            marked = paint(lesion_voxels(target.scan.restore(probability, target.flair)), truth.shape) > 0
+            marked = (
+                paint(
+                    lesion_voxels(target.scan.restore(probability, target.flair), thin=target.scan.thin),
+                    truth.shape,
+                )
+                > 0
+            )
             figures = lesion_metrics(marked, truth, array_spacing(target.flair))
             rows[regime, target] = {"Method": regime, "Case": target.name, **figures, "Note": problem or ""}
             if target in pictures:

@@ -165,4 +165,8 @@ def _restored(
 ) -> tuple[sitk.Image, dict[int, np.ndarray], sitk.Image]:
     # Zeroing the negligible keeps the files small and quick to write.
     image = scan.restore(np.where(probability > 1e-3, np.minimum(probability, 1), 0).astype(np.float32), grid)
-    return image, lesion_voxels(image), on_grid(uncertainty(sitk.GetArrayViewFromImage(image)), grid)
+    return (
+        image,
+        lesion_voxels(image, thin=scan.thin),
+        on_grid(uncertainty(sitk.GetArrayViewFromImage(image)), grid),
+    )

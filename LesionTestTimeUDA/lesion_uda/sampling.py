@@ -36,10 +36,6 @@ class Example:
         """Labels from a model's own confident answers."""
         return cls(scan, probability > 0.5, person, (probability < 0.1) | (probability > 0.5))
 
-    @classmethod
-    def self_labelled(cls, scan: Scan, probability: np.ndarray, person: str = "") -> "Example":
-        return cls.model_labelled(scan, probability, person)
-
     @cached_property
     def brain_voxels(self) -> np.ndarray:
         return np.argwhere(self.scan.brain[:, ::4, ::4]) * (1, 4, 4)
@@ -135,4 +131,4 @@ def draw_pasted_batch(examples: Sequence[Example], draw: Draw, *, n: int, size: 
     """Patches that keep their scanner's look, with lesions pasted into its own normal tissue."""
     image, label, weight, brain, wall = draw_patches(examples, draw, n=n, size=size).split(1, 1)
     image, label = paste_lesions(image, label, brain, draw, probability=0.7)
-    return Batch(image, label, weight, brain)
+    return Batch(add_lining(image, wall, draw), label, weight, brain)

@@ -64,14 +64,14 @@ class Plan:
     steps: int
     batch: int = 8
     patch: int = 96
-    learning_rate: float = 2e-4
+    learning_rate: float = 4e-4
     self_taught: bool = True
     """Learn from the scan's own confident labels and pasted lesions, with the encoder held; off is the paper's way."""
 
 
 PLANS = {
     "quick": Plan(200),
-    "thorough": Plan(2000, learning_rate=1e-4),
+    "thorough": Plan(2000, learning_rate=2e-4),
     "paper": Plan(15_000, batch=20, patch=256, learning_rate=1e-3, self_taught=False),
 }
 ADAPTATIONS = ("none", *PLANS)

@@ -49,7 +49,8 @@ def register_channels(maps: Mapping[str, sitk.Image]) -> tuple[dict[str, sitk.Im
 
 
 def describe_moves(moved: Mapping[str, float]) -> list[str]:
-    return [f"{label(name)} was moved by {mm:.1f} mm to match T2." for name, mm in moved.items()]
+    moves = ", ".join(f"{label(name)} by {mm:.1f} mm" for name, mm in moved.items())
+    return [f"Moved to match T2: {moves}."] if moved else []
 
 
 def register(fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image) -> np.ndarray | None:

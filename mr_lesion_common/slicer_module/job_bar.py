@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -124,7 +125,7 @@ class JobBar:
                 qt.QPointF(width * step / max(len(curve) - 1, 1), height * (1 - value / top))
                 for step, value in enumerate(curve)
             ]
-            for start, end in zip(points, points[1:], strict=False):
+            for start, end in pairwise(points):
                 painter.drawLine(start, end)
             painter.drawText(
                 4 + index * width // len(curves),

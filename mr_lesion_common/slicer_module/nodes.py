@@ -142,11 +142,10 @@ def ijk_to_ras(grid: sitk.Image) -> Any:
 
 
 def write_volume(node: Node, image: sitk.Image) -> None:
-    node.SetIJKToRASMatrix(ijk_to_ras(image))
-    data = vtk.vtkImageData()
-    data.SetDimensions(image.GetSize())
-    data.GetPointData().SetScalars(oriented(image).GetPointData().GetScalars())
-    node.SetAndObserveImageData(data)
+    """New values for a volume on the same grid, in place, which is the quickest for its views."""
+    slicer.util.arrayFromVolume(node)[:] = sitk.GetArrayViewFromImage(image)
+    node.GetImageData().GetPointData().GetScalars().Modified()
+    node.GetImageData().Modified()
 
 
 def add_volume(scene: Any, image: sitk.Image, name: str) -> Node:
@@ -154,7 +153,11 @@ def add_volume(scene: Any, image: sitk.Image, name: str) -> Node:
     node = scene.AddNewNodeByClass(
         LABEL_MAP if image.GetPixelID() == sitk.sitkUInt8 else SCALAR, scene.GenerateUniqueName(name)
     )
-    write_volume(node, image)
+    node.SetIJKToRASMatrix(ijk_to_ras(image))
+    data = vtk.vtkImageData()
+    data.SetDimensions(image.GetSize())
+    data.GetPointData().SetScalars(oriented(image).GetPointData().GetScalars())
+    node.SetAndObserveImageData(data)
     node.CreateDefaultDisplayNodes()
     return node
 

@@ -22,7 +22,7 @@ from ..report import write_result
 from ..result import Result
 from . import nodes
 from .nodes import Node
-from .segments import add_segments, new_segment, new_segmentation, read_segments, tag
+from .segments import LABELMAP, add_segments, new_segment, new_segmentation, read_segments, tag
 
 VERSION = 1
 NUMBER, DIGEST, VERDICT = (f"MRLesionTools.{name}" for name in ("Number", "Digest", "Verdict"))
@@ -151,6 +151,9 @@ class Review:
         numbers = (number for number in range(1, len(used) + len(lesions) + 1) if number not in used)
         with slicer.util.NodeModify(self.segmentation):
             for entry in entries:
+                if not kept:  # Or Slicer would first copy each segment out of the shared layer.
+                    segment = self.segmentation.GetSegmentation().GetSegment(entry.segment_id)
+                    segment.AddRepresentation(LABELMAP, slicer.vtkOrientedImageData())
                 if not entry.status:
                     self.segmentation.RemoveSegment(entry.segment_id)
             segments = [
@@ -158,6 +161,10 @@ class Review:
                 for voxels, number in zip(lesions, numbers, strict=False)
             ]
             add_segments(self.segmentation, segments, grid)
+        # A slice view's own list of segments can untick a new one while it is rebuilt.
+        for segment, _ in segments:
+            key = self.segmentation.GetSegmentation().GetSegmentIdBySegment(segment)
+            self.segmentation.GetDisplayNode().SetSegmentVisibility(key, True)
         self.refresh()
 
     def entries(self) -> list[Entry]:

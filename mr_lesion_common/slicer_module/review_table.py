@@ -29,6 +29,7 @@ class ReviewTable:
     def __init__(self, bar: JobBar) -> None:
         self.widget = slicer.util.loadUI(str(Path(__file__).with_name("ReviewTable.ui")))
         self.ui = slicer.util.childWidgetVariables(self.widget)
+        self.ui.lesions.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
         self.bar = bar
         self.review: Review | None = None
         self._observers: list[tuple[Node, int]] = []
@@ -79,7 +80,6 @@ class ReviewTable:
                 if REJECTED in str(row["Review"]):
                     cell.setForeground(qt.QBrush(qt.QColor("gray")))
                 table.setItem(line, index, cell)
-        table.resizeColumnsToContents()
         table.setFixedHeight(
             table.horizontalHeader().sizeHint.height() + 24 * min(len(review.listed), 7) + 20
         )

@@ -64,7 +64,9 @@ def show_probability(volume: Node, logics: Sequence[Any], title: str) -> None:
         legend.SetTitleText(title)
         legend.SetLabelFormat("%.1f")
         legend.SetNumberOfLabels(6)
-        legend.SetSize(0.15, 0.7)
+        legend.SetSize(0.1, 0.6)
+        legend.GetTitleTextProperty().SetFontSize(9)
+        legend.GetLabelTextProperty().SetFontSize(8)
         legend.RemoveAllViewNodeIDs()
         legend.AddViewNodeID(logics[-1].GetSliceNode().GetID())
 

@@ -89,7 +89,7 @@ class ProstateCancerLocalizationWidget(Panel):
         self.logic.check(channels, pz, self.path("model"))
         drawn = self._slices().drawn
         if (ui.slice.minimum, ui.slice.maximum) != (drawn[0], drawn[-1]):
-            ui.slice.setRange(drawn[0], drawn[-1])
+            ui.slice.maximum, ui.slice.minimum = drawn[-1], drawn[0]
         self._slice()
 
     def changed(self, name: str) -> None:

@@ -1,0 +1,51 @@
+slicerMacroBuildScriptedModule(
+  NAME LesionTestTimeUDA
+  SCRIPTS
+    LesionTestTimeUDA.py
+    lesion_uda/__init__.py
+    lesion_uda/adaptation.py
+    lesion_uda/anatomy.py
+    lesion_uda/augment.py
+    lesion_uda/brain.py
+    lesion_uda/cli.py
+    lesion_uda/contrast.py
+    lesion_uda/decision.py
+    lesion_uda/devices.py
+    lesion_uda/discriminator.py
+    lesion_uda/draw.py
+    lesion_uda/embedding.py
+    lesion_uda/estimate.py
+    lesion_uda/evaluation.py
+    lesion_uda/examples.py
+    lesion_uda/files.py
+    lesion_uda/inference.py
+    lesion_uda/losses.py
+    lesion_uda/model.py
+    lesion_uda/network.py
+    lesion_uda/optimise.py
+    lesion_uda/phantom.py
+    lesion_uda/pipeline.py
+    lesion_uda/regimes.py
+    lesion_uda/result.py
+    lesion_uda/sampling.py
+    lesion_uda/scan.py
+    lesion_uda/self_labels.py
+    lesion_uda/settings.py
+    lesion_uda/shading.py
+    lesion_uda/slicer_module/__init__.py
+    lesion_uda/slicer_module/logic.py
+    lesion_uda/slicer_module/self_test.py
+    lesion_uda/slicer_module/widget.py
+    lesion_uda/standard_space.py
+    lesion_uda/synthesis.py
+    lesion_uda/training.py
+  RESOURCES
+    Resources/Icons/LesionTestTimeUDA.png
+    Resources/UI/LesionTestTimeUDA.ui
+    lesion_uda/models/compact.safetensors
+  WITH_GENERIC_TESTS
+  )
+
+if(BUILD_TESTING)
+  slicer_add_python_unittest(SCRIPT LesionTestTimeUDA.py)
+endif()

@@ -1,0 +1,56 @@
+slicerMacroBuildScriptedModule(
+  NAME ProstateCancerLocalization
+  SCRIPTS
+    ProstateCancerLocalization.py
+    prostate_localization/__init__.py
+    prostate_localization/brix.py
+    prostate_localization/channels.py
+    prostate_localization/cli.py
+    prostate_localization/contrast.py
+    prostate_localization/crf.py
+    prostate_localization/dce.py
+    prostate_localization/decision.py
+    prostate_localization/dwi.py
+    prostate_localization/estimator.py
+    prostate_localization/evaluation.py
+    prostate_localization/features.py
+    prostate_localization/files.py
+    prostate_localization/frames.py
+    prostate_localization/inputs.py
+    prostate_localization/logistic.py
+    prostate_localization/maps.py
+    prostate_localization/model.py
+    prostate_localization/phantom.py
+    prostate_localization/pipeline.py
+    prostate_localization/prior.py
+    prostate_localization/registration.py
+    prostate_localization/result.py
+    prostate_localization/samples.py
+    prostate_localization/selection.py
+    prostate_localization/settings.py
+    prostate_localization/slicer_module/__init__.py
+    prostate_localization/slicer_module/logic.py
+    prostate_localization/slicer_module/self_test.py
+    prostate_localization/slicer_module/sequences.py
+    prostate_localization/slicer_module/widget.py
+    prostate_localization/stack.py
+    prostate_localization/study.py
+    prostate_localization/svm.py
+    prostate_localization/training.py
+  RESOURCES
+    Resources/Icons/ProstateCancerLocalization.png
+    Resources/UI/ProstateCancerLocalization.ui
+    prostate_localization/models/adc-hbv-ktrans.json
+    prostate_localization/models/adc-hbv.json
+    prostate_localization/models/adc-ktrans.json
+    prostate_localization/models/adc.json
+    prostate_localization/models/t2-adc-hbv-ktrans.json
+    prostate_localization/models/t2-adc-hbv.json
+    prostate_localization/models/t2-adc-ktrans.json
+    prostate_localization/models/t2-adc.json
+  WITH_GENERIC_TESTS
+  )
+
+if(BUILD_TESTING)
+  slicer_add_python_unittest(SCRIPT ProstateCancerLocalization.py)
+endif()

@@ -1,0 +1,86 @@
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from mr_lesion_common import page
+from mr_lesion_common.errors import InputError
+from mr_lesion_common.output import atomic_folder, write_csv
+from support import read_csv
+
+SLOW_COMMAND = """
+import sys, time
+from mr_lesion_common.command import CommandLine
+from mr_lesion_common.output import atomic_folder
+
+def slow(arguments, progress):
+    with atomic_folder(arguments.output) as scratch:
+        (scratch / "half").write_text("half")
+        time.sleep(60)
+
+command = CommandLine("slow", "")
+command.add("go", slow, "")
+sys.exit(command.run(None))
+"""
+
+
+def test_an_earlier_result_is_never_replaced(tmp_path):
+    (tmp_path / "mine.txt").write_text("mine")
+    with pytest.raises(InputError, match="already exists"), atomic_folder(tmp_path):
+        pass
+    assert (tmp_path / "mine.txt").read_text() == "mine"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_an_interrupted_command_leaves_no_half_result(tmp_path, name):
+    command = [sys.executable, "-c", SLOW_COMMAND, "go", "-o", tmp_path / "out"]
+    process = subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    while not any(tmp_path.glob(".*/out/half")):
+        assert process.poll() is None
+        time.sleep(0.05)
+    process.send_signal(getattr(signal, name))
+    status = process.wait(20)
+    assert not (tmp_path / "out").exists()
+    if name == "SIGKILL":  # Nothing can tidy up but the next run.
+        with atomic_folder(tmp_path / "out"):
+            pass
+        (tmp_path / "out").rmdir()
+    else:
+        assert status == 130
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits")
+def test_a_full_disk_gives_a_message_and_no_result(pelvis_files, tmp_path):
+    import resource
+
+    options = ["predict", "--adc", pelvis_files["adc"], "--pz", pelvis_files["pz"], "-o", tmp_path / "out"]
+    done = subprocess.run(
+        [sys.executable, "-m", "prostate_localization.cli", *options],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1 and "free space" in done.stderr and "Traceback" not in done.stderr
+    assert not any(tmp_path.iterdir())
+
+
+def test_text_stays_text_in_a_spreadsheet(tmp_path):
+    write_csv(tmp_path / "t.csv", [{"a": "=SUM(1,2)", "b": -1.5, "c": 'say "é",\nthen'}], "abc")
+    assert read_csv(tmp_path / "t.csv") == [{"a": "'=SUM(1,2)", "b": "-1.5", "c": 'say "é",\nthen'}]
+
+
+def test_text_stays_text_in_a_page(tmp_path):
+    text = "<script>x</script>"
+    parts = [
+        page.heading(text),
+        page.paragraph(text),
+        page.table([{text: text}]),
+        page.facts({text: {text: [text]}}),
+    ]
+    page.write_page(tmp_path / "p.html", text, parts)
+    html = (tmp_path / "p.html").read_text("utf-8")
+    assert "<script>" not in html and html.count("not a medical device") == 1

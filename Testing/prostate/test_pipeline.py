@@ -1,0 +1,171 @@
+import itertools
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from mr_lesion_common.cohort import read_cohort
+from mr_lesion_common.errors import Cancelled, InputError
+from mr_lesion_common.geometry import crop_around, mask_points, sample
+from mr_lesion_common.metrics import auc
+from prostate_localization.inputs import gather
+from prostate_localization.phantom import make_phantom
+from prostate_localization.pipeline import analyse, predict
+from prostate_localization.registration import move, register
+from prostate_localization.settings import Settings
+from prostate_localization.stack import Stack
+from support import CHANNELS, array, mapped, overlap, shifted
+
+
+@pytest.fixture(scope="module")
+def clean(channels, pelvis):
+    return predict(channels, pelvis["pz"], gland=pelvis["gland"])
+
+
+def test_the_phantom_s_lesion_is_found_and_described(clean, pelvis):
+    [row] = clean.table
+    assert overlap(clean.lesions, pelvis["lesion"] * pelvis["pz"]) > 0.7
+    assert (row["Side"], row["Level"], row["Cut by mask edge"]) == ("left", "mid", "yes")
+    assert 700 < row["Mean ADC (1e-6 mm2/s)"] < 1200
+    assert row["R (mm)"] == pytest.approx(-mask_points(pelvis["lesion"])[:, 0].mean(), abs=1.5)
+    assert row["Score"] == pytest.approx(clean.case_score)
+    assert not array(clean.probability)[array(pelvis["pz"]) == 0].any()
+
+
+def test_a_lesion_inside_the_mask_is_not_flagged_as_cut(channels, pelvis):
+    wide = pelvis["pz"] | sitk.BinaryDilate(pelvis["lesion"], (8, 8, 1))
+    assert predict(channels, wide).table[0]["Cut by mask edge"] == "no"
+
+
+def test_a_gland_without_cancer_stays_quiet(clean):
+    benign = make_phantom(lesions=())
+    result = predict({name: benign[name] for name in CHANNELS}, benign["pz"])
+    assert not result.voxels and result.case_score < clean.case_score / 3
+
+
+@pytest.mark.parametrize(
+    "others", [c for n in range(4) for c in itertools.combinations(("t2", "hbv", "ktrans"), n)]
+)
+def test_adc_with_any_other_channels_has_a_shipped_model(pelvis, others):
+    result = predict({name: pelvis[name] for name in ("adc", *others)}, pelvis["pz"])
+    assert array(pelvis["lesion"])[tuple(result.voxels[1].T)].mean() > 0.4
+
+
+@pytest.mark.parametrize("order", ["RAS", "PIL", "SLA"])
+def test_voxel_order_changes_nothing(clean, channels, pelvis, order):
+    turned = {name: sitk.DICOMOrient(image, order) for name, image in channels.items()}
+    pz = sitk.DICOMOrient(pelvis["pz"], order)
+    result = predict(turned, pz)
+    assert result.lesions.GetSize() == pz.GetSize() and overlap(result.lesions, clean.lesions) > 0.99
+    one, other = (predict(channels, mask, Settings(slice=7)) for mask in (pz, pelvis["pz"]))
+    assert overlap(one.lesions, other.lesions) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [
+        *(("adc", lambda v, unit=unit: v * unit) for unit in (0.1, 1e-3, 1e-6, 1e-12)),
+        ("adc", lambda v: v.astype(np.int16)),
+        ("t2", lambda v: v.astype(float) * 37),
+        ("hbv", lambda v: (v * 900).astype(np.uint16)),
+        ("ktrans", lambda v: v * 1000),
+        (
+            "t2",
+            lambda v: np.where(np.arange(v.shape[2]) < 5, np.nan, np.where(np.arange(v.shape[2]) < 9, -v, v)),
+        ),
+    ],
+)
+def test_units_types_and_stray_values_change_nothing(clean, channels, pelvis, name, stored):
+    result = predict(channels | {name: mapped(channels[name], stored)}, pelvis["pz"])
+    assert overlap(result.lesions, clean.lesions) >= 0.98
+
+
+def test_a_mask_cropped_to_its_extent_gives_the_same_result(clean, channels, pelvis):
+    assert overlap(clean.lesions, predict(channels, crop_around(pelvis["pz"], (0, 0, 0))).lesions) > 0.99
+
+
+def test_a_slice_reads_as_it_does_within_the_whole(clean, channels, pelvis):
+    one = predict(channels, pelvis["pz"], Settings(slice=8))
+    assert np.array_equal(array(one.probability)[8], array(clean.probability)[8])
+    assert np.array_equal(array(one.lesions)[8], array(clean.lesions)[8])
+    assert not np.delete(array(one.probability), 8, 0).any()
+
+
+def test_sensitivity_grows_the_lesions_but_leaves_the_probability(channels, pelvis):
+    analysis = analyse(channels, pelvis["pz"], Settings())
+    results = [analysis.result(Settings(sensitivity=value, crf=False)) for value in (-2, 0, 2)]
+    assert results[0].volume_ml < results[1].volume_ml < results[2].volume_ml
+    assert np.array_equal(array(results[0].probability), array(results[2].probability))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda p: {"pz": p["pz"] * 0}, "PZ mask is empty"),
+        (lambda p: {"adc": p["adc"] * 0 + 5}, "ADC image is blank"),
+        (lambda p: {"adc": p["pz"]}, "looks like a mask"),
+        (lambda p: {"hbv": mapped(p["hbv"], lambda v: np.where(np.arange(53) < 4, v, 7))}, "constant inside"),
+        (lambda p: {"adc": shifted(p["adc"], (0, 0, 30))}, "covers only"),
+        (lambda p: {"adc": p["hbv"], "hbv": p["adc"]}, "swapped"),
+        (lambda p: {"adc": p["t2"], "t2": p["adc"]}, "swapped"),
+        (lambda p: {"hbv": p["adc"]}, "are the same"),
+        (lambda p: {"kep": p["ktrans"], "ktrans": None}, "No shipped model"),
+    ],
+)
+def test_bad_input_is_refused_by_name(channels, pelvis, change, words):
+    images = {
+        name: image
+        for name, image in (channels | {"pz": pelvis["pz"]} | change(pelvis)).items()
+        if image is not None
+    }
+    pz = images.pop("pz")
+    with pytest.raises(InputError, match=words):
+        predict(images, pz)
+
+
+def test_progress_can_cancel(channels, pelvis):
+    def cancel(step):
+        raise Cancelled
+
+    with pytest.raises(Cancelled):
+        predict(channels, pelvis["pz"], progress=cancel)
+
+
+def test_a_plain_axial_view_finds_its_slice_in_an_oblique_stack(pelvis):
+    stack = Stack(sitk.DICOMOrient(pelvis["pz"], "RAI"))
+    point = stack.centre(9) + np.array([80, -60, 0])
+    assert stack.shown(point, np.array([0, 0, 1])) == 9
+    assert stack.shown(point, np.array([1, 0, 0])) is None
+    assert stack.drawn == np.flatnonzero(array(pelvis["pz"]).any((1, 2))).tolist()
+
+
+def error_after_shift(maps, shift):
+    centre = np.append(mask_points(maps["pz"]).mean(0), 1)
+    first = register(maps["t2"], maps["adc"], maps["pz"])
+    aligned = maps["adc"] if first is None else move(maps["adc"], first)
+    return np.linalg.norm(
+        (register(maps["t2"], shifted(aligned, shift), maps["pz"]) @ centre - centre)[:3] - shift
+    )
+
+
+@pytest.mark.parametrize("shift", [(4, -3, 0), (-2, 5, 3), (0, -6, -3)])
+def test_registration_recovers_a_known_shift(channels, pelvis, shift):
+    assert error_after_shift(gather(channels, pelvis["pz"]), shift) < 1
+
+
+def test_registration_leaves_aligned_and_unrelated_images_alone(channels, pelvis):
+    maps = gather(channels, pelvis["pz"])
+    noise = mapped(maps["adc"], lambda v: np.random.default_rng(0).random(v.shape, "f4"))
+    assert register(maps["t2"], maps["adc"], maps["pz"]) is None
+    assert register(maps["t2"], noise, maps["pz"]) is None
+
+
+@pytest.mark.parametrize("index", [0, 2])
+def test_the_real_cancers_are_found_and_survive_a_shift(data, index):
+    case = read_cohort(data / "prostate/volumes")[index]
+    images, pz = {name: case.read(name) for name in CHANNELS}, case.read("pz")
+    result = predict(images, pz)
+    inside, cancer = array(pz) > 0, sample(case.read("lesion"), pz, nearest=True) > 0
+    assert auc(*(array(result.probability)[inside & side] for side in (cancer, ~cancer))) > 0.95
+    assert cancer[tuple(result.voxels[1].T)].any()
+    assert error_after_shift(gather(images, pz), (4, -3, 2)) < 1

@@ -1,0 +1,48 @@
+ctkMacroCompilePythonScript(
+  TARGET_NAME mr_lesion_common
+  SCRIPTS
+    __init__.py
+    batch.py
+    cohort.py
+    command.py
+    dicom_frames.py
+    dicom_seg.py
+    dicom_series.py
+    errors.py
+    figures.py
+    geometry.py
+    images.py
+    job.py
+    lesions.py
+    metrics.py
+    nifti.py
+    output.py
+    overlay.py
+    page.py
+    progress.py
+    provenance.py
+    records.py
+    report.py
+    result.py
+    slicer_module/__init__.py
+    slicer_module/dependencies.py
+    slicer_module/entry.py
+    slicer_module/form.py
+    slicer_module/job_bar.py
+    slicer_module/layouts.py
+    slicer_module/nodes.py
+    slicer_module/panel.py
+    slicer_module/review.py
+    slicer_module/review_table.py
+    slicer_module/segments.py
+    slicer_module/views.py
+    statistics.py
+    terminology.py
+    worker.py
+  RESOURCES
+    slicer_module/JobBar.ui
+    slicer_module/ReviewTable.ui
+  DESTINATION_DIR ${CMAKE_BINARY_DIR}/${Slicer_QTSCRIPTEDMODULES_LIB_DIR}/mr_lesion_common
+  INSTALL_DIR ${Slicer_INSTALL_QTSCRIPTEDMODULES_LIB_DIR}/mr_lesion_common
+  NO_INSTALL_SUBDIR
+  )
