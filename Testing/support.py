@@ -2,6 +2,8 @@
 
 import csv
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -43,3 +45,22 @@ def shifted(image, by):
     moved = sitk.Image(image)
     moved.SetOrigin(np.add(image.GetOrigin(), by).tolist())
     return moved
+
+
+def run_in_slicer(code):
+    """Run Python in the Slicer that SLICER names, with this clone's modules, on a virtual screen if need be."""
+    screen = ["xvfb-run", "-a", "-s", "-screen 0 1600x1000x24"] * (
+        sys.platform == "linux" and "DISPLAY" not in os.environ
+    )
+    modules = [ROOT / "ProstateCancerLocalization", ROOT / "LesionTestTimeUDA"]
+    paths = [str(ROOT / "Testing"), str(ROOT / "Testing/panels")]
+    options = [
+        "--no-splash",
+        "--testing",
+        "--python-code",
+        f"import sys; sys.path += {paths}; AT_START = set(sys.modules); {code}",
+    ]
+    command = [*screen, os.environ["SLICER"], *options, "--additional-module-paths", *modules]
+    return subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace", timeout=900
+    )

@@ -7,14 +7,15 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from .errors import CRASHED, InputError, JobFailed
 from .progress import Progress, silent
 from .worker import decode, encode
 
-START = "import sys, json; sys.path[:0] = json.loads(sys.argv[1]); from mr_lesion_common.worker import main; main()"
+START = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); import mr_lesion_common.worker as w; w.main()"
+)
 
 
 class Job:
@@ -24,14 +25,12 @@ class Job:
     """
 
     def __init__(self, target: str, *arguments: object, **options: object) -> None:
-        package = __import__(target.partition(":")[0].partition(".")[0])
-        homes = [Path(__file__).parents[1], Path(str(package.__file__)).parents[hasattr(package, "__path__")]]
         self.result: Any = None
         self._lines: queue.Queue[bytes] = queue.Queue()
         self._orders: queue.Queue[bytes] = queue.Queue()
         self._ready = self._stopping = False
         self.process = subprocess.Popen(
-            [sys.executable, "-c", START, json.dumps(list(map(str, homes)))],
+            [sys.executable, "-c", START, json.dumps(list(map(str, sys.path)))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

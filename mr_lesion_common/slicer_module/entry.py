@@ -12,11 +12,15 @@ CATEGORY = "MRLesionTools"
 def lazy_classes(module: str, package: str) -> Callable[[str], Any]:
     """A module `__getattr__` that imports the Logic and Widget classes when they are first asked for."""
 
-    def find(name: str) -> Any:
-        if name not in (f"{module}Logic", f"{module}Widget"):
-            raise AttributeError(name)
-        file = name.removeprefix(module).lower()
+    def load(file: str, name: str) -> Any:
         return getattr(importlib.import_module(f"{package}.slicer_module.{file}"), name)
+
+    def find(name: str) -> Any:
+        if name == f"{module}Logic":
+            return load("logic", name)
+        if name == f"{module}Widget":  # Slicer looks this up as it starts, but calls it only when opened.
+            return lambda *arguments: load("widget", name)(*arguments)
+        raise AttributeError(name)
 
     return find
 

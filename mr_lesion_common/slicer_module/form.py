@@ -15,6 +15,10 @@ PLAIN: dict[str, tuple[str, str, Callable[[str], object]]] = {
     "ctkSliderWidget": ("valueChanged(double)", "value", float),
     "ctkPathLineEdit": ("currentPathChanged(QString)", "currentPath", str),
 }
+ALSO = {
+    "qMRMLSegmentSelectorWidget": ["currentSegmentChanged(QString)"],
+    "ctkPathLineEdit": ["validInputChanged(bool)"],  # All that it says on being emptied.
+}
 
 
 def connect(control: Any, signal: str, slot: Callable[[], object]) -> None:
@@ -36,9 +40,7 @@ class Form:
             if control.className() in PLAIN:
                 signal, attribute, _ = PLAIN[control.className()]
                 signals, self.defaults[name] = [signal], getattr(control, attribute)
-            elif control.className() == "qMRMLSegmentSelectorWidget":
-                signals.append("currentSegmentChanged(QString)")
-            for signal in signals:
+            for signal in signals + ALSO.get(control.className(), []):
                 connect(control, signal, lambda name=name: self._store(name))  # type: ignore[misc]
 
     def load(self, node: Node) -> None:
@@ -48,7 +50,7 @@ class Form:
             text = bytes.fromhex(node.GetParameter(name)).decode()
             if control.className() in PLAIN:
                 _, attribute, parse = PLAIN[control.className()]
-                if attribute == "value" and text and name in self.defaults and control.maximum < float(text):
+                if attribute == "value" and text and control.maximum < float(text):
                     control.maximum = parse(text)
                 setattr(control, attribute, parse(text) if text else self.defaults[name])
             else:

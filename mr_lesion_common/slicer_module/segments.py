@@ -16,6 +16,7 @@ LABELMAP = "Binary labelmap"
 
 def new_segmentation(scene: Node, name: str, grid: sitk.Image) -> Node:
     node = scene.AddNewNodeByClass(SEGMENTATION, scene.GenerateUniqueName(name))
+    node.GetSegmentation().SetSourceRepresentationName(LABELMAP)
     extent = [end for size in grid.GetSize() for end in (0, size - 1)]
     converter = slicer.vtkSegmentationConverter
     geometry = converter.SerializeImageGeometry(ijk_to_ras(grid), extent)
@@ -44,10 +45,12 @@ def add_segments(node: Node, segments: list[tuple[Node, np.ndarray]], grid: sitk
 
 def add_mask(node: Node, name: str, colour: tuple[float, float, float], mask: sitk.Image | None) -> str:
     """Add one segment, empty if there is no mask, and return its ID."""
-    if mask is None:
-        return node.GetSegmentation().AddEmptySegment("", name, colour)
     segment = new_segment(name, colour)
-    add_segments(node, [(segment, np.argwhere(sitk.GetArrayViewFromImage(mask)))], mask)
+    if mask is None:
+        segment.AddRepresentation(LABELMAP, slicer.vtkOrientedImageData())
+        node.GetSegmentation().AddSegment(segment)
+    else:
+        add_segments(node, [(segment, np.argwhere(sitk.GetArrayViewFromImage(mask)))], mask)
     return node.GetSegmentation().GetSegmentIdBySegment(segment)
 
 
