@@ -34,8 +34,9 @@ class LesionTestTimeUDA(ScriptedLoadableModule):
             "accept, reject or edit it, then save the report."
         )
         parent.acknowledgementText = _(
-            "The method follows Varsavsky et al., test-time unsupervised domain adaptation. The shipped model rests "
-            "on public scans from Ljubljana (Lesjak et al.), Catania (MSLesSeg) and Tabriz (Bashiri Bawil et al.)."
+            "The method follows Varsavsky et al., test-time unsupervised domain adaptation. The shipped "
+            "model rests on public scans from Ljubljana (Lesjak et al.), Catania (MSLesSeg) and Tabriz "
+            "(Bashiri Bawil et al.)."
         )
         icon = self.resourcePath("Icons/LesionTestTimeUDA.png")
         on_startup(

@@ -76,7 +76,7 @@ def test_the_index_entry_and_cmake_agree_on_dependencies():
 
 def test_a_prostate_prediction_needs_only_what_slicer_bundles(pelvis_files, tmp_path):
     blocked = "sklearn", "torch", "matplotlib", "tqdm", "highdicom", "psutil", "nibabel", "safetensors"
-    code = f"import sys; from prostate_localization.cli import main; sys.exit(main() or set({blocked}) & set(sys.modules) or 0)"
+    code = f"import sys, prostate_localization.cli as c; sys.exit(c.main() or set({blocked}) & set(sys.modules) or 0)"
     options = ["--adc", pelvis_files["adc"], "--t2", pelvis_files["t2"], "--pz", pelvis_files["pz"]]
     subprocess.run([sys.executable, "-c", code, "predict", *options, "-o", tmp_path / "out"], check=True)
     assert (tmp_path / "out" / "report.html").exists()

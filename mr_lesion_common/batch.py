@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
@@ -20,7 +20,7 @@ from .progress import Progress, Step, silent
 
 Task = Callable[[Case, Path], object]
 """Writes one case's output folder. It must be picklable."""
-Outcomes = Iterator[tuple[Path, str]]
+Outcomes = Generator[tuple[Path, str], None, None]
 """Case folders as they finish, each with its error or ''."""
 
 
@@ -53,7 +53,7 @@ def run_batch(
         else _locally(task, waiting, output, workers or _workers(gigabytes))
     )
     try:
-        with closing(outcomes):  # type: ignore[type-var]
+        with closing(outcomes):
             progress(Step("Cases", len(folders) - len(waiting), len(folders)))
             for folder, error in outcomes:
                 errors[folder] = error
@@ -61,7 +61,8 @@ def run_batch(
     finally:
         rows = [_summary(folder.name, output, errors.get(folder)) for folder in folders]
         with atomic_file(output / "summary.csv") as scratch:
-            write_csv(scratch, rows, list(max(rows, key=len)))
+            fullest = max(rows, key=len)
+            write_csv(scratch, rows, list(fullest))
     return rows
 
 

@@ -52,6 +52,7 @@ class Job:
                 line = self._lines.get(timeout=left)
             except queue.Empty:
                 break
+            value: Any
             kind, value = decode(line) if line else ("error", (CRASHED, False))
             if kind == "step":
                 self._ready = True

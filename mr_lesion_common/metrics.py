@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from .lesions import find_lesions
 
 
-def ratio(part: float, whole: float) -> float:
+def ratio(part: float | np.integer, whole: float | np.integer) -> float:
     return float(part / whole) if whole else math.nan
 
 

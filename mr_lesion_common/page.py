@@ -59,7 +59,8 @@ def facts(record: Mapping[str, object]) -> str:
 def picture(image: Image.Image, description: str) -> str:
     buffer = io.BytesIO()
     image.save(buffer, "PNG", compress_level=2)
-    return f'<img alt="{escape(description)}" src="data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
+    data = base64.b64encode(buffer.getvalue()).decode()
+    return f'<img alt="{escape(description)}" src="data:image/png;base64,{data}">'
 
 
 def _flat(value: object) -> str:

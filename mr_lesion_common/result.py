@@ -82,7 +82,7 @@ class Result(ABC):
 
 def versions() -> dict[str, str]:
     loaded = [name for name in ("numpy", "scipy", "SimpleITK", "torch") if name in sys.modules]
-    found = {name: str(sys.modules[name].__version__) for name in loaded}
+    found: dict[str, str] = {name: str(sys.modules[name].__version__) for name in loaded}
     return {"MRLesionTools": __version__, "Python": platform.python_version(), **found}
 
 

@@ -67,16 +67,18 @@ class Adaptation(nn.Module):
 
     def run(self, progress: Progress = silent, checkpoint: Checkpoint | None = None) -> int:
         """Returns the steps taken."""
-        options = {"steps": self.plan.steps, "seed": self.seed, "decay": self.plan.self_taught}
+        plan = self.plan
         return optimise(
             self,
             self.optimizer,
             self.losses,
-            **options,
+            steps=plan.steps,
+            seed=self.seed,
+            decay=plan.self_taught,
             message=MESSAGE,
             progress=progress,
             checkpoint=checkpoint,
-        )  # type: ignore[arg-type]
+        )
 
     def losses(self, draw: Draw) -> Terms:
         n = self.plan.batch

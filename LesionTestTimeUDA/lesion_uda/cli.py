@@ -140,7 +140,7 @@ def _batch(arguments: argparse.Namespace, progress: Progress) -> int:
 
     settings = _settings(arguments)
     model = load_model(settings.model or SHIPPED_MODEL)
-    identity = f"{settings.adapt} {settings.plan} {settings.seed} {settings.source and settings.source.name} {model.sha256}"
+    identity = str((settings.plan, settings.seed, settings.source and settings.source.name, model.sha256))
     options = {"workers": arguments.workers, "scheduler": arguments.scheduler}
     task = partial(segment_case, settings=settings)
     rows = run_batch(

@@ -32,7 +32,7 @@ def plot_features(networks: Mapping[str, UNet], domains: Mapping[str, Sequence[E
         for name, part in zip(
             groups, np.split(points, np.cumsum([len(group) for group in groups.values()])), strict=False
         ):
-            axes.scatter(*part.T, s=12, marker="x" if "lesion" in name else ".", label=name)
+            axes.scatter(part[:, 0], part[:, 1], s=12, marker="x" if "lesion" in name else ".", label=name)
         axes.set(title=title, xticks=[], yticks=[])
     figure.axes[0].legend()
     return render(figure)

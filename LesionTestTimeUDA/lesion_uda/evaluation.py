@@ -25,7 +25,7 @@ from .examples import labelled, read_case, read_examples
 from .model import load_model
 from .network import UNet
 from .regimes import CLASSIC, NONE, SUPERVISED, Target, run_regimes
-from .settings import REGIMES, SHIPPED_MODEL, Settings
+from .settings import REGIMES, SHIPPED_MODEL, Plan, Settings
 
 RANKED = {
     "Dice": 1,
@@ -51,8 +51,8 @@ def evaluate(
 ) -> list[Row]:
     """Write summary.csv, cases.csv and report.html; returns the summary. Scans go in raw unless `use_brain`."""
     check_new_folder(Path(output))
-    model, plan = load_model(settings.model or SHIPPED_MODEL), settings.plan
-    regimes = [regime for regime in REGIMES if regime in regimes] if plan else [NONE]
+    model, plan = load_model(settings.model or SHIPPED_MODEL), settings.plan or Plan(steps=0)
+    regimes = [regime for regime in REGIMES if regime in regimes] if plan.steps else [NONE]
     cases = read_cohort(cohort, roles=["flair", "lesion"])
     if len({case.person for case in cases}) < 2 and {CLASSIC, SUPERVISED} & set(regimes):
         raise InputError(
@@ -120,7 +120,8 @@ def evaluate(
             "MS lesion segmentation: adaptation regimes",
             [
                 page.paragraph(
-                    f"{len(targets)} scans. Adaptation: {settings.adapt}, {plan.steps if plan else 0} steps, {len(source)} source scans.",
+                    f"{len(targets)} scans. Adaptation: {settings.adapt}, {plan.steps} steps of {plan.batch} patches, "
+                    f"{len(source)} source scans.",
                     "lead",
                 ),
                 *[

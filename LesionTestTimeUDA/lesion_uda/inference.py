@@ -54,7 +54,7 @@ def predict_slices(network: UNet, slices: np.ndarray) -> np.ndarray:
     result = np.zeros(slices.shape, np.float32)
     for first in range(0, len(slices), BATCH):
         batch = slices[first : first + BATCH]
-        used = batch.any(0)
+        used = np.asarray(batch.any(0))
         if not used.any():
             continue
         rows, columns = (

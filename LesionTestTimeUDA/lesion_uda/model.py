@@ -31,7 +31,8 @@ class Model:
     def basis(self) -> str:
         """How much data it rests on."""
         last = self.training[-1]
-        return f"last trained on {last['scans']} scans of {last['people']} people, {last['model_labelled_scans']} of them model-labelled"
+        guessed = last["model_labelled_scans"]
+        return f"last trained on {last['scans']} scans ({guessed} model-labelled) of {last['people']} people"
 
 
 def save_model(model: Model, path: str | Path) -> None:

@@ -93,8 +93,10 @@ def segment(
         with timed(timings, "adaptation"):
             source = read_examples(cases, model.preprocessing, progress=progress) if cases else []
             arrays = [scan.brain for scan in scans] + [example.label for example in source]
-            resume = checkpoint and Checkpoint(
-                checkpoint, digest((plan, settings.seed, model.sha256), arrays)
+            resume = (
+                Checkpoint(checkpoint, digest((plan, settings.seed, model.sha256), arrays))
+                if checkpoint
+                else None
             )
             adapted, steps = adapt(network, scans, before, source, plan, settings.seed, progress, resume)
             after, problem = guarded(adapted, scans[0], before[0], plan, progress)

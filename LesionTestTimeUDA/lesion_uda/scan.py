@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
+from scipy import ndimage
 
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.geometry import array_spacing, as_slices, crop_around, on_grid, resample, respaced
@@ -13,6 +14,7 @@ from .shading import estimate_shading
 
 THIN_SLICE_MM = 1.6
 NATIVE_PIXEL_MM = (0.85, 1.15)
+FINE_PIXEL_MM = 0.6
 MAX_EXTENT_MM = 400.0
 
 
@@ -65,8 +67,17 @@ def prepare(flair: sitk.Image, brain: sitk.Image | None = None, *, preprocessing
     if grid.GetSpacing()[2] <= THIN_SLICE_MM:
         grid = as_slices(grid, "axial")
     inside = sitk.GetArrayFromImage(resample(brain, grid)) >= 0.5
-    values = sitk.GetArrayFromImage(resample(flair, grid, extend=True))
+    values = sitk.GetArrayFromImage(resample(_without_fine_noise(flair), grid, extend=True))
     if not (values[inside] > 0).any():
         raise InputError("The FLAIR has no positive signal inside the brain mask. Give the scan as acquired.")
     level = estimate_shading(values, inside, array_spacing(grid), sigma_mm=30)
     return Scan(np.clip(values / level, 0, 3) * inside, inside, grid)
+
+
+def _without_fine_noise(flair: sitk.Image) -> sitk.Image:
+    """Sampling fine voxels at 1 mm would keep all their noise, so they are averaged first."""
+    spacing = array_spacing(flair)
+    if spacing.min() >= FINE_PIXEL_MM:
+        return flair
+    sigma = np.where(spacing < FINE_PIXEL_MM, 0.3 / spacing, 0)
+    return on_grid(ndimage.gaussian_filter(sitk.GetArrayViewFromImage(flair), sigma, truncate=2.5), flair)

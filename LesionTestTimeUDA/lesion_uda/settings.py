@@ -13,7 +13,7 @@ DEVICES = ("auto", "cpu", "cuda")
 
 @dataclass(frozen=True)
 class Architecture:
-    widths: tuple[int, ...] = (8, 24, 32, 48, 64)
+    widths: tuple[int, ...] = (16, 32, 48, 64, 96)
     norm: str = "batch"
     first_kernel: int = 3
 

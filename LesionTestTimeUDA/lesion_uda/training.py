@@ -38,6 +38,7 @@ def train_cohorts(
     output = Path(output)
     check_new_file(output)
     first = load_model(start) if start else None
+    teacher = first.network if first else None
     cases = [
         case
         for cohort in cohorts
@@ -45,16 +46,14 @@ def train_cohorts(
     ]
     if first:
         recipe = replace(recipe, architecture=first.network.architecture, preprocessing=first.preprocessing)
-    examples = read_examples(cases, recipe.preprocessing, teacher=first and first.network, progress=progress)
+    examples = read_examples(cases, recipe.preprocessing, teacher=teacher, progress=progress)
     arrays = [array for example in examples for array in (example.scan.brain, example.label)]
     checkpoint = Checkpoint(
         output.with_name(output.name + ".checkpoint"), digest((recipe, first and first.sha256), arrays)
     )
     network, steps = run_on(
         device,
-        lambda on: train(
-            examples, recipe, on, start=first and first.network, progress=progress, checkpoint=checkpoint
-        ),
+        lambda on: train(examples, recipe, on, start=teacher, progress=progress, checkpoint=checkpoint),
     )
     record = {
         "recipe": asdict(replace(recipe, steps=steps)),

@@ -7,7 +7,7 @@ only two numbers a curve are searched: first on a grid, then by damped Gauss-New
 
 import numpy as np
 
-RATE_RANGE = (-0.3, 30.0)
+MIN_RATE, MAX_RATE = -0.3, 30.0
 """In 1/min. A negative kel is enhancement that keeps rising."""
 KNEE = 0.3
 TABLE = 8192
@@ -27,7 +27,7 @@ def fit_brix(minutes: np.ndarray, curves: np.ndarray) -> np.ndarray:
     """A, kep and kel, as (3, n), of curves (n, frames) at `minutes` after the bolus. A flat curve gives zeros."""
     t = np.maximum(minutes, 0)
     # Rates are tabulated evenly near 0 and by ratio above the knee.
-    rates = KNEE * np.sinh(np.linspace(*np.arcsinh(np.divide(RATE_RANGE, KNEE)), TABLE))
+    rates = KNEE * np.sinh(np.linspace(np.arcsinh(MIN_RATE / KNEE), np.arcsinh(MAX_RATE / KNEE), TABLE))
     exponentials = np.exp(-np.outer(rates, t)) - 1
     _, sizes, basis = np.linalg.svd(exponentials[::32], full_matrices=False)
     basis = basis[sizes > 1e-6 * sizes[0]]

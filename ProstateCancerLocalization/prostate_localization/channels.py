@@ -1,7 +1,7 @@
 """The kinds of input image: their names, how series of each are called, and ADC's units."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -51,6 +51,10 @@ def guess_role(name: str) -> str | None:
         return None
     role = next((role for role, pattern in _NAMES.items() if re.search(pattern, name, re.IGNORECASE)), None)
     return None if role == "t2" and re.search("sag|cor(?!r)", name, re.IGNORECASE) else role
+
+
+def named_like(role: str) -> Callable[[str], bool]:
+    return lambda name: guess_role(name) == role
 
 
 def adc_scale(values: np.ndarray) -> float:

@@ -87,7 +87,7 @@ def _timing_region(frames: Frames, mask: sitk.Image | None) -> np.ndarray:
     if mask is not None:
         return sample(as_mask(mask, "The mask"), frames.grid, nearest=True) > 0
     region = np.zeros(frames.values.shape[1:], bool)
-    region[tuple(slice(3 * size // 8, size - 3 * size // 8) for size in region.shape)] = True
+    region[tuple(slice(3 * size // 8, size - 3 * size // 8) for size in frames.grid.GetSize()[::-1])] = True
     return region
 
 

@@ -18,7 +18,7 @@ from mr_lesion_common.provenance import Provenance
 from mr_lesion_common.report import write_result
 from mr_lesion_common.result import versions
 
-from .channels import guess_role, in_order, label
+from .channels import guess_role, in_order, label, named_like
 from .dwi import diffusion_maps
 from .frames import diffusion_frames, read_diffusion
 from .model import load_model
@@ -72,15 +72,12 @@ def pick_channels(study: Path, names: Sequence[str]) -> dict[str, sitk.Image]:
     from mr_lesion_common.dicom_series import choose_series, list_series
 
     found = list_series(study)
-    roles = {series.description: guess_role(series.description) for series in found}
     picked = {}
     for name in names:
-        if series := choose_series(
-            found, f"{label(name)} image (--channel {name}=…)", lambda text, name=name: roles[text] == name
-        ):  # type: ignore[misc]
+        if series := choose_series(found, f"{label(name)} image (--channel {name}=F)", named_like(name)):
             picked[name] = series.volume()
     missing = {"adc", "hbv"} & set(names) - set(picked)
-    if missing and (series := choose_series(found, "multi-b DWI (--dwi)", lambda text: roles[text] == "dwi")):
+    if missing and (series := choose_series(found, "multi-b DWI (--dwi F)", named_like("dwi"))):
         picked |= {
             name: image for name, image in diffusion_maps(diffusion_frames(series)).items() if name in missing
         }
@@ -122,4 +119,4 @@ def _wanted(settings: Settings) -> Sequence[str]:
 
 
 def _read_channel(path: Path, name: str) -> sitk.Image:
-    return read_image(path, f"{label(name)} image", lambda text: guess_role(text) == name)
+    return read_image(path, f"{label(name)} image", named_like(name))

@@ -13,7 +13,7 @@ from mr_lesion_common.geometry import on_grid
 from mr_lesion_common.images import check_size, image_suffix, read_image
 from mr_lesion_common.provenance import Provenance
 
-from .channels import guess_role
+from .channels import named_like
 
 if TYPE_CHECKING:
     from mr_lesion_common.dicom_frames import Frame
@@ -102,7 +102,7 @@ def read_diffusion(path: Path, b_values: Sequence[float] | None = None) -> Frame
         )
     from mr_lesion_common.dicom_series import find_series
 
-    return diffusion_frames(find_series(path, "multi-b DWI", lambda name: guess_role(name) == "dwi"))
+    return diffusion_frames(find_series(path, "multi-b DWI", named_like("dwi")))
 
 
 def diffusion_frames(series: "Series") -> Frames:

@@ -69,4 +69,4 @@ def _grid(pixel_mm: float) -> tuple[sitk.Image, np.ndarray]:
     grid.SetSpacing(spacing.tolist())
     grid.SetDirection(axes.ravel().tolist())
     grid.SetOrigin((axes @ (-(size - 1) / 2 * spacing)).tolist())
-    return grid, (np.moveaxis(np.indices(size[::-1])[::-1], 0, -1) - (size - 1) / 2) * spacing
+    return grid, (np.moveaxis(np.indices(grid.GetSize()[::-1])[::-1], 0, -1) - (size - 1) / 2) * spacing

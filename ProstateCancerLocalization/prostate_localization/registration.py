@@ -27,7 +27,8 @@ def register_channels(maps: Mapping[str, sitk.Image]) -> tuple[dict[str, sitk.Im
 
     High-b follows the ADC map when they share a grid, being the same acquisition.
     """
-    maps, moved = dict(maps), {}
+    maps = dict(maps)
+    moved: dict[str, float] = {}
     channels = channels_of(maps)
     if "t2" not in channels:
         return maps, moved
@@ -102,8 +103,8 @@ class _Match:
         values = ndimage.map_coordinates(self.moving, indices, order=1, mode="nearest")
         bins = values.astype(int)
         cells, size, upper = self.fixed + bins, BINS * (BINS + 1), values - bins
-        joint = (np.bincount(cells, 1 - upper, size) + np.bincount(cells + 1, upper, size)).reshape(BINS, -1)
-        joint = joint / len(values) + 1e-12
+        counts = (np.bincount(cells, 1 - upper, size) + np.bincount(cells + 1, upper, size)).reshape(BINS, -1)
+        joint = counts / len(values) + 1e-12
         return float((joint * np.log(joint / np.outer(joint.sum(1), joint.sum(0)))).sum())
 
 

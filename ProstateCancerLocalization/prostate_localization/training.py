@@ -151,7 +151,8 @@ def _linear_model(samples: Sequence[Sample], recipe: Recipe, w: np.ndarray, b: f
 def _tuned_for_dice(model: Model, samples: Sequence[Sample]) -> Model:
     x, y = pooled(samples)
     log_odds = model.log_odds(x)
-    biases = np.linspace(*np.quantile(log_odds, (0.3, 1 - y.mean() / 4)), 60)
+    low, high = np.quantile(log_odds, (0.3, 1 - y.mean() / 4))
+    biases = np.linspace(low, high, 60)
     # The curve is flat on top and noisy, so the choice is the middle of its top.
     dice = np.array([_mean_dice(log_odds > bias, y, samples) for bias in biases])
     return replace(model, bias=float(biases[dice >= dice.max() - 0.01].mean()))

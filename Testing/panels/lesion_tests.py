@@ -1,10 +1,10 @@
 import slicer
-from driving import PanelTest, wait
-from support import write_case
 
+from driving import PanelTest, wait
 from lesion_uda.phantom import make_phantom
 from lesion_uda.settings import SHIPPED_MODEL
 from mr_lesion_common.slicer_module import nodes, views
+from support import write_case
 
 
 class LesionPanel(PanelTest):

@@ -1,9 +1,10 @@
-import __main__
 import re
 import sys
 import unittest
 
 import slicer
+
+import __main__
 
 LOADED = {
     name

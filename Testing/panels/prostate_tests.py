@@ -1,12 +1,12 @@
 import numpy as np
 import SimpleITK as sitk
 import slicer
-from driving import PanelTest, open_panel, wait
-from support import read_csv, write_case
 
+from driving import PanelTest, open_panel, wait
 from mr_lesion_common.slicer_module import nodes, views
 from prostate_localization.phantom import make_phantom
 from prostate_localization.slicer_module.widget import PICKED, SHOWN
+from support import read_csv, write_case
 
 
 class ProstatePanel(PanelTest):

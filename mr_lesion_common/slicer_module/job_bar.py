@@ -30,7 +30,7 @@ class JobBar:
         self.timer.setInterval(40)
         connect(self.timer, "timeout()", self._poll)
         connect(self.ui.cancel, "clicked()", self.cancel)
-        connect(self.ui.stop, "clicked()", lambda: self.job and self.job.stop_early())
+        connect(self.ui.stop, "clicked()", self._stop)
         self.ui.running.hide()
         self.say("")
 
@@ -66,6 +66,10 @@ class JobBar:
             self.say(explain(error), error=True)
             if not isinstance(error, InputError | JobFailed | OSError | MemoryError):
                 raise
+
+    def _stop(self) -> None:
+        if self.job:
+            self.job.stop_early()
 
     def _poll(self) -> None:
         job, finished = self.job, True

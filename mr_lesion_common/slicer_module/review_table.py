@@ -122,7 +122,11 @@ class ReviewTable:
         )
 
     def _judge(self, verdict: str) -> None:
-        self._act(lambda review: [review.judge(number, verdict) for number in self._selected()])
+        def judge(review: Review) -> None:
+            for number in self._selected():
+                review.judge(number, verdict)
+
+        self._act(judge)
 
     def _jump(self) -> None:
         if self.review and self.ui.lesions.currentRow() >= 0:

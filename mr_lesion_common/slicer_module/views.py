@@ -15,7 +15,7 @@ from .nodes import Node
 def show_side_by_side(
     backgrounds: Sequence[Node], grid: Node, around: sitk.Image, margin_mm: float
 ) -> list[Any]:
-    """One linked view a volume, in the plane of the volume `grid` and framing the mask `around`. Returns their logics."""
+    """The logics of linked views, one a volume, in the plane of the volume `grid` and framing `around`."""
     if (manager := slicer.app.layoutManager()) is None:
         return []
     backgrounds = backgrounds[:MAX_VIEWS]

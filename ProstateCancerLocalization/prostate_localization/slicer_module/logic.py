@@ -111,7 +111,7 @@ class ProstateCancerLocalizationLogic:
         for node in volumes:
             if nodes.provenance(node).study == study:
                 found.setdefault(guess_role(node.GetName()) or "", []).append(node)
-        masks = [
+        masks: list[tuple[Node, str | None]] = [
             (node, None)
             for node in nodes.candidates(self.scene, nodes.LABEL_MAP)
             if guess_role(node.GetName()) == "pz"

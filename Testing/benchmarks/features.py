@@ -1,0 +1,118 @@
+"""Every feature end to end, in a process of its own: seconds and peak memory."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from support import CHANNELS, write_case
+
+from . import inputs
+
+PROSTATE, LESION = (
+    [sys.executable, "-m", f"{package}.cli"] for package in ("prostate_localization", "lesion_uda")
+)
+
+
+def measure(command, *, output=None):
+    """The wall time, or what the process prints as its own time, and the peak memory."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [*map(str, command), *(["-o", output] if output else [])],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    )
+    printed = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    seconds = time.perf_counter() - start if output else float(printed)
+    if output:
+        shutil.rmtree(output) if output.is_dir() else output.unlink()
+    return (
+        f"{seconds:.2f}".rstrip("0").rstrip(".")
+        + f" s, {usage.ru_maxrss / (2**30 if sys.platform == 'darwin' else 2**20):.1f} GB"
+    )
+
+
+def logic(*arguments):
+    return [sys.executable, "-m", "benchmarks.features", *arguments]
+
+
+def rows(folder):
+    yield "Feature", "Command", "Command, 10x", "Logic", "Logic, 10x"
+    yield ("---",) * 5
+    output, study, flair = folder / "output", inputs.study(), inputs.flair()
+
+    def row(name, commands, calls=()):
+        cells = [measure(command, output=output) for command in commands] + [""] * (2 - len(commands))
+        return name, *cells, *[measure(logic(*call)) for call in calls], *[""] * (2 - len(calls))
+
+    cases = [
+        write_case(folder / "usual", study),
+        write_case(folder / "large", {role: inputs.finer(image) for role, image in study.items()}),
+    ]
+    commands = [
+        [*PROSTATE, "predict", *(f"--{role}={case[role]}" for role in (*CHANNELS, "pz"))] for case in cases
+    ]
+    yield row(
+        "Prostate `predict`, four channels", commands, [("predict", case["pz"].parent) for case in cases]
+    )
+    for kind, frames, most in (("dwi", inputs.diffusion(), 10), ("dce", inputs.dynamic(), 7)):
+        paths = [inputs.write_frames(frames, folder / f"{kind}{times}.nii", times) for times in (1, most)]
+        name = f"`{kind}`" + " (7x: 10x is past the size limit)" * (most < 10)
+        yield row(name, [[*PROSTATE, kind, path] for path in paths], [(kind, path) for path in paths])
+    cohorts = [inputs.cancer_slices(folder / f"slices-{copies}", copies) for copies in (1, 10, 135)]
+    yield row("Prostate `train`, 14 slices", [[*PROSTATE, "train", cohort] for cohort in cohorts[:2]])
+    yield row("Prostate `train`, 1,890 slices (a million pixels)", [[*PROSTATE, "train", cohorts[2]]])
+    yield row("Prostate `evaluate`, 14 slices", [[*PROSTATE, "evaluate", cohorts[0]]])
+    yield row("Prostate `batch`, 14 slices", [[*PROSTATE, "batch", cohort] for cohort in cohorts[:2]])
+    scans = [
+        write_case(folder / "heads" / name, {"flair": image})["flair"]
+        for name, image in (("usual", flair), ("large", inputs.finer(flair)), ("thin", inputs.thin_flair()))
+    ]
+    for adapt in ("none", "quick"):
+        for name, paths in (("thick slices", scans[:2]), ("1 mm", scans[2:])):
+            commands = [[*LESION, "segment", path, "--adapt", adapt] for path in paths]
+            yield row(f"MS `segment --adapt {adapt}`, {name}", commands, [(adapt, path) for path in paths])
+    yield row(
+        "MS `batch --adapt none`, those three scans",
+        [[*LESION, "batch", folder / "heads", "--adapt", "none"]],
+    )
+
+
+def time_logic(kind, path):
+    """Prints the seconds of one call on nodes that are already loaded."""
+    import slicer
+
+    from lesion_uda.settings import Settings
+    from lesion_uda.slicer_module.logic import LesionTestTimeUDALogic
+    from mr_lesion_common.slicer_module.nodes import add_volume
+    from prostate_localization.slicer_module.logic import ProstateCancerLocalizationLogic
+
+    scene = slicer.vtkMRMLScene()
+    files = (
+        {role: path / f"{role}.nii.gz" for role in (*CHANNELS, "pz")}
+        if kind == "predict"
+        else {}
+        if kind in ("dce", "dwi")
+        else {"flair": path}
+    )
+    nodes = {role: add_volume(scene, sitk.ReadImage(str(file)), role) for role, file in files.items()}
+    start = time.perf_counter()
+    if kind == "predict":
+        ProstateCancerLocalizationLogic(scene).predict(**nodes)
+    elif nodes:
+        LesionTestTimeUDALogic(scene).segment(nodes["flair"], Settings(kind))
+    else:
+        ProstateCancerLocalizationLogic(scene).make_maps(kind, path)
+    print(time.perf_counter() - start)
+    time.sleep(0.3)  # The child is reaped, so that its memory counts.
+
+
+if __name__ == "__main__":
+    time_logic(sys.argv[1], Path(sys.argv[2]))
