@@ -23,6 +23,7 @@ from .selection import Search, assign_folds, search, solve_best
 from .settings import Recipe
 
 TAUS = (0.003, 0.01, 0.03, 0.1, 1.0)
+DICE_NOISE = 0.01
 BENIGN_RATE = 0.36
 """The share of benign training cases that may keep a finding."""
 CANCER_RATE = 0.85
@@ -155,7 +156,7 @@ def _tuned_for_dice(model: Model, samples: Sequence[Sample]) -> Model:
     biases = np.linspace(low, high, 60)
     # The curve is flat on top and noisy, so the choice is the middle of its top.
     dice = np.array([_mean_dice(log_odds > bias, y, samples) for bias in biases])
-    return replace(model, bias=float(biases[dice >= dice.max() - 0.01].mean()))
+    return replace(model, bias=float(biases[dice >= dice.max() - DICE_NOISE].mean()))
 
 
 def _best_tau(
@@ -173,7 +174,9 @@ def _best_tau(
             couplings = np.where(folds[graph.ends[0]] == fold, graph.mu @ kappa, couplings)
         return _mean_dice(mean_field(field, graph.matrix(couplings)) > 0, y, samples)
 
-    return max(TAUS, key=held_out_dice)
+    # A weak prior saturates the marginals, so it must earn more than noise.
+    dice = np.array([held_out_dice(tau) for tau in TAUS])
+    return TAUS[np.argmax(dice >= dice.max() - DICE_NOISE)]
 
 
 def _tuning_set(samples: Sequence[Sample]) -> list[Sample]:
