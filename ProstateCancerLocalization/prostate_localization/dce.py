@@ -22,7 +22,7 @@ BLOCK = 65_536
 @dataclass(frozen=True)
 class DceMaps:
     maps: dict[str, sitk.Image]
-    """kep and kel in 1/min, IAUC in seconds of relative enhancement; 0 where there is no tissue."""
+    """kep and kel in 1/min, 0 where nothing enhances; IAUC in seconds of relative enhancement."""
     bolus_seconds: float
 
 
@@ -51,7 +51,11 @@ def dce_maps(frames: Frames, *, mask: sitk.Image | None = None, progress: Progre
         progress(Step("Fitting enhancement curves", first, len(voxels)))
         block = voxels[first : first + BLOCK]
         curves = signal[:, block] / np.maximum(signal[:, block][before].mean(0), 0.1 * level[block]) - 1
-        values[:2, block], values[2:, block] = fit_brix(after / 60, curves.T)[1:], areas @ curves
+        values[2:, block] = areas @ curves
+        # Rates fitted to noise would swamp the maps.
+        noise = np.median(np.abs(np.diff(curves, axis=0)), axis=0)
+        rising = curves[~before].mean(0) > np.maximum(MIN_ENHANCEMENT, 2 * noise)
+        values[:2, block[rising]] = fit_brix(after / 60, curves.T[rising])[1:]
     names = ("kep", "kel", *(f"iauc{span}" for span in IAUC_SECONDS))
     shaped = values.reshape(5, *frames.values.shape[1:])
     return DceMaps(

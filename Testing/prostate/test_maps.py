@@ -39,6 +39,13 @@ def test_the_bolus_and_the_parameters_are_recovered(bolus):
         assert array(result.maps[f"iauc{span}"])[1, 2, 3] == pytest.approx(area, rel=0.04)
 
 
+def test_tissue_that_does_not_enhance_has_no_rates():
+    values, _ = simulate()
+    values[:, 0] = np.random.default_rng(0).normal(200, 10, values[:, 0].shape)
+    kep = array(dce_maps(Frames(values, SECONDS, GRID)).maps["kep"])
+    assert not kep[0].any() and kep[1:].all()
+
+
 def test_residuals_are_no_worse_than_curve_fit_s():
     minutes = (SECONDS - 32) / 60
     curves = (
