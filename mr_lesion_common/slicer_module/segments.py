@@ -1,6 +1,7 @@
 """Lesions as the segments of a segmentation node, and back."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 import SimpleITK as sitk
@@ -15,6 +16,8 @@ LABELMAP = "Binary labelmap"
 
 
 def new_segmentation(scene: Node, name: str, grid: sitk.Image) -> Node:
+    if not hasattr(slicer, "app"):
+        _register_labelmaps()
     node = scene.AddNewNodeByClass(SEGMENTATION, scene.GenerateUniqueName(name))
     node.GetSegmentation().SetSourceRepresentationName(LABELMAP)
     extent = [end for size in grid.GetSize() for end in (0, size - 1)]
@@ -84,6 +87,13 @@ def tag(segment: Node, key: str) -> str:
     value = vtk.reference("")
     segment.GetTag(key, value)
     return str(value)
+
+
+@cache
+def _register_labelmaps() -> None:
+    """The application does this itself. Without it, saving an empty segmentation aborts the process."""
+    rule = slicer.vtkBinaryLabelmapToClosedSurfaceConversionRule()
+    slicer.vtkSegmentationConverterFactory.GetInstance().RegisterConverterRule(rule)
 
 
 def _voxels(layer: sitk.Image, grid: sitk.Image) -> dict[int, np.ndarray]:
