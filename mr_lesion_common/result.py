@@ -4,10 +4,11 @@ import platform
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from . import __version__
 from .geometry import on_grid
 from .lesions import measure, paint, voxel_ml
 from .output import Row
+from .provenance import describe_inputs
 from .terminology import Concept
 
 
@@ -78,6 +80,16 @@ class Result(ABC):
         if not self.voxels:
             return "No lesion found"
         return f"{len(self.voxels)} lesion{'s' * (len(self.voxels) > 1)}, {self.volume_ml:.2f} mL"
+
+
+def describe_run(inputs: Mapping[str, sitk.Image], model: Any, path: Path | None) -> dict[str, Any]:
+    """How every record begins. `path` is the model's, or None for a shipped one."""
+    name = Path(path).name if path else "shipped"
+    return {
+        "versions": versions(),
+        "inputs": describe_inputs(inputs),
+        "model": {"name": name, "sha256": model.sha256, "basis": model.basis()},
+    }
 
 
 def versions() -> dict[str, str]:

@@ -27,12 +27,13 @@ def estimate(
 
 def with_intervals(row: Row) -> Row:
     """For display: each estimate and its interval in one cell."""
+
+    def cell(name: str) -> str:
+        value, low, high = (float(row[name + end]) for end in ("", " low", " high"))
+        return "–" if math.isnan(value) else f"{value:.3f} ({low:.2f}–\N{WORD JOINER}{high:.2f})"
+
     return {
-        name: f"{value:.3f} ({row[f'{name} low']:.2f}–{row[f'{name} high']:.2f})".replace(
-            "nan (nan–nan)", "–"
-        )
-        if f"{name} low" in row
-        else value
+        name: cell(name) if f"{name} low" in row else value
         for name, value in row.items()
         if not name.endswith((" low", " high"))
     }

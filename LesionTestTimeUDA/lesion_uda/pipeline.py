@@ -14,8 +14,8 @@ from mr_lesion_common.geometry import crop_around, crop_to, on_grid
 from mr_lesion_common.images import as_intensity, as_mask
 from mr_lesion_common.lesions import paint, voxel_ml
 from mr_lesion_common.progress import Progress, Step, silent
-from mr_lesion_common.provenance import check_together, describe_inputs
-from mr_lesion_common.result import timed, versions
+from mr_lesion_common.provenance import check_together
+from mr_lesion_common.result import describe_run, timed
 
 from .adaptation import Adaptation
 from .anatomy import place_map
@@ -61,13 +61,7 @@ def segment(
         scans = [_checked(flair, brain, model)]
         scans += [_checked(as_intensity(image, "A further FLAIR"), None, model) for image in also if plan]
     record = {
-        "versions": versions(),
-        "inputs": describe_inputs(inputs),
-        "model": {
-            "name": Path(settings.model).name if settings.model else "shipped",
-            "sha256": model.sha256,
-            "basis": model.basis(),
-        },
+        **describe_run(inputs, model, settings.model),
         "settings": {
             "adapt": settings.adapt,
             "source_scans": len(cases),

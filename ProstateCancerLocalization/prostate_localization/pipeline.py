@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,7 @@ from mr_lesion_common.geometry import as_slices, bounding_box, on_grid, to_indic
 from mr_lesion_common.images import empty_like
 from mr_lesion_common.lesions import find_lesions
 from mr_lesion_common.progress import Progress, Step, silent
-from mr_lesion_common.provenance import describe_inputs
-from mr_lesion_common.result import timed, versions
+from mr_lesion_common.result import describe_run, timed
 
 from .channels import label
 from .decision import CORE_MM2, decision_field, without_weak_lesions
@@ -60,13 +58,7 @@ def analyse(
         maps, moved = register_channels(maps) if settings.register else (maps, {})
     inputs = {label(name): image for name, image in channels.items()} | {"PZ mask": pz}
     record = {
-        "versions": versions(),
-        "inputs": describe_inputs(inputs),
-        "model": {
-            "name": Path(settings.model).name if settings.model else "shipped",
-            "sha256": model.sha256,
-            "basis": model.basis(),
-        },
+        **describe_run(inputs, model, settings.model),
         "calibration": model.calibration,
         "seed": None,
         "moved_mm": moved,
