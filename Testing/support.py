@@ -47,6 +47,17 @@ def shifted(image, by):
     return moved
 
 
+def open_scene(path, scratch):
+    import slicer
+
+    scene, manager = slicer.vtkMRMLScene(), slicer.vtkDataIOManager()
+    manager.SetCacheManager(slicer.vtkCacheManager())
+    manager.GetCacheManager().SetRemoteCacheDirectory(str(scratch))
+    scene.SetDataIOManager(manager)
+    assert scene.ReadFromMRB(str(path), True)
+    return scene
+
+
 def run_in_slicer(code):
     """Run Python in the Slicer that SLICER names, with this clone's modules, on a virtual screen if need be."""
     screen = ["xvfb-run", "-a", "-s", "-screen 0 1600x1000x24"] * (

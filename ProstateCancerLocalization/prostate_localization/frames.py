@@ -1,5 +1,6 @@
 """Series with a fourth axis: dynamic frames with their times, or diffusion images with their b-values."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -95,11 +96,8 @@ def read_diffusion(path: Path, b_values: Sequence[float] | None = None) -> Frame
             raise InputError(
                 f"The b-values of {path} are unknown. Give --b-values, or put {listed.name} beside it."
             )
-        return from_volumes(
-            split(image),
-            np.genfromtxt(listed, ndmin=1) if b_values is None else b_values,
-            Provenance.of(image),
-        )
+        values = _read_b_values(listed) if b_values is None else b_values
+        return from_volumes(split(image), values, Provenance.of(image))
     from mr_lesion_common.dicom_series import find_series
 
     return diffusion_frames(find_series(path, "multi-b DWI", named_like("dwi")))
@@ -120,6 +118,13 @@ def split(image: sitk.Image) -> list[sitk.Image]:
             "The series is a single volume. Give all its frames, as a 4D file or a DICOM folder."
         )
     return [on_grid(values, image) for values in np.moveaxis(sitk.GetArrayViewFromImage(image), -1, 0)]
+
+
+def _read_b_values(path: Path) -> list[float]:
+    try:
+        return [float(word) for word in re.findall(r"[^\s,;]+", path.read_text("utf-8-sig"))]
+    except ValueError as error:
+        raise InputError(f"{path} is not a list of numbers. Correct it, or give --b-values.") from error
 
 
 def _dynamic_series(path: Path) -> "Series":

@@ -76,10 +76,12 @@ class Analysis:
     def __init__(
         self, maps: Mapping[str, sitk.Image], model: Model, grid: sitk.Image, record: dict[str, Any]
     ) -> None:
-        self.maps, self.model, self.grid, self.record = dict(maps), model, grid, record
+        self.maps, self.grid, self.record = dict(maps), grid, record
         self.pixels = pixels = extract(maps, model.features, model.spacing_mm)
-        if pixels.names != tuple(model.weights):
+        if set(pixels.names) != set(model.weights):
             raise InputError("The model's features do not match its channels. Copy it again, or train anew.")
+        # Tools that rewrite JSON may sort its keys.
+        self.model = model = replace(model, weights={name: model.weights[name] for name in pixels.names})
         self.mask = sitk.GetArrayFromImage(maps["pz"]) > 0
         inside = np.argwhere(self.mask)
         points = to_points(inside, maps["pz"])

@@ -14,7 +14,7 @@ from prostate_localization.channels import guess_role
 from prostate_localization.pipeline import predict
 from prostate_localization.slicer_module.logic import ProstateCancerLocalizationLogic
 from prostate_localization.slicer_module.self_test import check_phantom
-from support import array, overlap, read_csv, shifted
+from support import array, open_scene, overlap, read_csv, shifted
 
 
 @pytest.fixture
@@ -173,11 +173,7 @@ def test_a_result_survives_saving_the_scene(logic, inputs, scene, tmp_path):
     review = logic.predict(**inputs)
     erase_a_slice(review)
     assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
-    other, unpacked = slicer.vtkMRMLScene(), slicer.vtkDataIOManager()
-    unpacked.SetCacheManager(slicer.vtkCacheManager())
-    unpacked.GetCacheManager().SetRemoteCacheDirectory(str(tmp_path))
-    other.SetDataIOManager(unpacked)
-    assert other.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
+    other = open_scene(tmp_path / "scene.mrb", tmp_path)
     logic = ProstateCancerLocalizationLogic(other)
     again = logic.reopen(other.GetNodeByID(review.node.GetID()))
     assert again.listed == [pytest.approx(row) for row in review.listed]

@@ -130,3 +130,13 @@ def test_the_real_dynamic_series_gives_plausible_maps(data):
     middle = np.s_[7:13, 70:90, 70:90]
     assert len(frames.axis) == 70 and 30 < result.bolus_seconds < 55
     assert 0.5 < np.median(array(result.maps["kep"])[middle]) < 8
+
+
+@pytest.mark.parametrize("text", ["50 400 800\n", "50, 400, 800", "50;400\r\n\r\n8e2", "\ufeff50\t400\t800"])
+def test_b_values_are_read_however_they_are_separated(text, tmp_path):
+    sitk.WriteImage(sitk.JoinSeries([GRID] * 3), str(tmp_path / "dwi.nii"))
+    (tmp_path / "dwi.bval").write_bytes(text.encode())
+    assert read_diffusion(tmp_path / "dwi.nii").axis.tolist() == [50, 400, 800]
+    (tmp_path / "dwi.bval").write_text("b50 b400 b800")
+    with pytest.raises(InputError, match="not a list of numbers"):
+        read_diffusion(tmp_path / "dwi.nii")

@@ -1,0 +1,36 @@
+"""Files saved in each format version, kept in formats/ and never rewritten, still give what they gave then."""
+
+import json
+
+import pytest
+import torch
+
+from lesion_uda.model import load_model
+from prostate_localization.pipeline import predict
+from prostate_localization.settings import Settings
+from prostate_localization.slicer_module.logic import ProstateCancerLocalizationLogic
+from support import ROOT, open_scene
+
+FORMATS = ROOT / "Testing/formats"
+
+
+@pytest.mark.parametrize("sort_keys", [False, True])
+def test_prostate_model_1(sort_keys, pelvis, tmp_path):
+    path = tmp_path / "model.json"
+    path.write_text(json.dumps(json.loads((FORMATS / "prostate-1.json").read_text()), sort_keys=sort_keys))
+    result = predict({name: pelvis[name] for name in ("t2", "adc", "hbv")}, pelvis["pz"], Settings(path))
+    assert (result.case_score, result.volume_ml) == pytest.approx((0.962, 1.136), rel=0.01)
+
+
+def test_unet_1():
+    log_odds = load_model(FORMATS / "unet-1.safetensors").network(torch.linspace(0, 2, 64).view(1, 1, 8, 8))
+    assert log_odds[0, 0].diagonal()[::3].tolist() == pytest.approx([-3.99263, -4.00474, -4.00591], abs=1e-4)
+
+
+def test_review_1(tmp_path):
+    scene = open_scene(FORMATS / "review-1.mrb", tmp_path)
+    logic = ProstateCancerLocalizationLogic(scene)
+    review = logic.reopen(scene.GetFirstNodeByClass("vtkMRMLScriptedModuleNode"))
+    logic.adjust(review, sensitivity=-1)
+    [row] = review.listed
+    assert (row["Review"], row["Side"], row["Volume (mL)"]) == ("accepted", "left", pytest.approx(1.00872))
