@@ -78,6 +78,13 @@ def outline(segmentation: Node, *, fill: float = 0.0, width: int = 2) -> None:
     display.SetSliceIntersectionThickness(width)
 
 
+def outline_labels(label_map: Node, logics: Sequence[Any]) -> None:
+    label_map.GetDisplayNode().SetSliceIntersectionThickness(1)
+    for logic in logics:
+        logic.GetSliceCompositeNode().SetLabelVolumeID(label_map.GetID())
+        logic.GetSliceNode().SetUseLabelOutline(True)
+
+
 def hide_in(segmentation: Node, view_id: str) -> None:
     """Show a segmentation in every view but one."""
     for view in slicer.util.getNodesByClass("vtkMRMLAbstractViewNode"):

@@ -128,6 +128,8 @@ class ProstateCancerLocalizationWidget(Panel):
         ]
         logics = views.show_side_by_side(volumes, review.probability, result.maps["pz"], 18)
         views.show_probability(review.probability, logics, _("Cancer\nprobability"))
+        if self.ui.pz.currentNode().IsA(nodes.LABEL_MAP):  # A segment shows itself.
+            views.outline_labels(review.part("map-pz"), logics)
         views.outline(review.segmentation)
         views.outline(review.rejected, width=1)
         if review.listed or index is not None:
