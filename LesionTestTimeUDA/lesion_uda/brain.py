@@ -17,6 +17,9 @@ SPACING_MM = 2.0
 TISSUE_RANGE = (0.7, 1.4)
 """Intensities, relative to the brain's, that count as brain when cutting it free."""
 ERODE_MM = 5.0
+GYRUS_MM = 3.0
+SHARP_SLICE_MM = 5.0
+"""Thicker slices blur the sulci shut, and widen the bridges to the scalp."""
 CLOSE_MM = 12.0
 MIN_BRAIN_ML = 50.0
 MAX_FIELD_MM = 600.0
@@ -44,7 +47,7 @@ def extract_brain(flair: sitk.Image) -> sitk.Image:
     layers = respaced(slices, (SPACING_MM, SPACING_MM, max(slices.GetSpacing()[2], SPACING_MM)))
     native = sample(flair, layers, extend=True) / sample(on_grid(level, grid), layers, extend=True)
     tissue = sample(on_grid(_tissue(native, layers.GetSpacing()[2]), layers), grid, extend=True) > 0.55
-    mask = _fill(_body(tissue, values / level))
+    mask = _fill(_body(tissue, values / level, gyri=slices.GetSpacing()[2] <= SHARP_SLICE_MM))
     smooth = ndimage.gaussian_filter(mask.astype(np.float32), 1.0)
     return resample(on_grid(smooth, grid), flair, extend=True) > 0.25
 
@@ -65,13 +68,21 @@ def _tissue(relative: np.ndarray, slice_mm: float = SPACING_MM) -> np.ndarray:
     return lit & ~ndimage.binary_dilation(fat, IN_PLANE)
 
 
-def _body(tissue: np.ndarray, relative: np.ndarray) -> np.ndarray:
-    labels = ndimage.label(ndimage.binary_erosion(tissue, _ball(ERODE_MM), mask=tissue, border_value=1))[0]
+def _body(tissue: np.ndarray, relative: np.ndarray, *, gyri: bool = False) -> np.ndarray:
+    """With `gyri`, narrow parts of an atrophic brain, which the erosion cuts off too, are followed outwards."""
+
+    def eroded(radius_mm: float) -> np.ndarray:
+        return ndimage.binary_erosion(tissue, _ball(radius_mm), mask=tissue, border_value=1)
+
+    labels = ndimage.label(eroded(ERODE_MM))[0]
     sizes = np.bincount(labels.ravel(), minlength=2)[1:]
     if sizes.max() * SPACING_MM**3 < MIN_BRAIN_ML * 1000:
         raise _not_found()
     core = np.append(False, sizes >= 0.04 * sizes.max())[labels]
     grown = ndimage.binary_dilation(core, _ball(ERODE_MM + 1), mask=relative > 0.55)
+    if gyri:
+        stems = ndimage.binary_dilation(core, np.ones((3, 3, 3)), iterations=10, mask=eroded(GYRUS_MM))
+        grown |= ndimage.binary_dilation(stems, _ball(GYRUS_MM), mask=tissue)
     return ndimage.binary_dilation(grown, iterations=3, mask=tissue)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import SimpleITK as sitk
-from scipy.special import entr
+from scipy.special import entr, expit, logit
 
 from mr_lesion_common.geometry import to_points
 from mr_lesion_common.lesions import find_lesions, voxel_ml
@@ -14,6 +14,9 @@ average three planes, which agree less than a slice and its mirror do."""
 MIN_SUPPORT = 0.2
 VOLUME_RANGE = (0.5, 1.5)
 SLACK_ML = 0.3
+SLOPES = {False: 0.6, True: 0.4}
+"""The share of the network's log-odds that holds on an unseen site; less once it has learned its own labels."""
+KNEE = -5.0
 
 
 def lesion_voxels(probability: sitk.Image, *, thin: bool) -> dict[int, np.ndarray]:
@@ -49,6 +52,15 @@ def fault(before: np.ndarray, after: np.ndarray, millilitres: float) -> str | No
     if new > VOLUME_RANGE[1] * old + SLACK_ML:
         return f"Adaptation ran away, from {old:.1f} to {new:.1f} mL"
     return None
+
+
+def calibrated(probability: np.ndarray, *, adapted: bool) -> np.ndarray:
+    """The network's answers made as sure as they deserve. One half stays one half, and 0 stays 0."""
+    result, some = np.zeros_like(probability), probability > 0
+    log_odds = logit(np.minimum(probability[some], 1 - 1e-6))
+    # Below the knee lies plain normal tissue, which flattening would all turn faintly suspicious.
+    result[some] = expit(SLOPES[adapted] * np.maximum(log_odds, KNEE) + np.minimum(log_odds - KNEE, 0))
+    return result
 
 
 def uncertainty(probability: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ from mr_lesion_common.result import describe_run, timed
 from .adaptation import Adaptation
 from .anatomy import place_map
 from .contrast import check_flair
-from .decision import fault, lesion_voxels, uncertainty, without_inventions
+from .decision import calibrated, fault, lesion_voxels, uncertainty, without_inventions
 from .devices import run_on
 from .examples import read_examples
 from .inference import predict
@@ -138,7 +138,7 @@ def _checked(flair: sitk.Image, brain: sitk.Image | None, model: Model) -> Scan:
 def _unadapted(
     flair: sitk.Image, scan: Scan, probability: np.ndarray, record: dict[str, Any]
 ) -> LesionResult:
-    image, voxels, doubt = _restored(scan, probability, flair)
+    image, voxels, doubt = _restored(scan, probability, flair, adapted=False)
     brain = scan.restore(scan.brain, flair, nearest=True)
     maps = {
         "unadapted": on_grid(paint(voxels, flair.GetSize()[::-1]) > 0, flair),
@@ -151,18 +151,15 @@ def _unadapted(
 
 
 def _adapted(first: LesionResult, scan: Scan, probability: np.ndarray, steps: int) -> LesionResult:
-    image, voxels, doubt = _restored(scan, probability, first.probability)
+    image, voxels, doubt = _restored(scan, probability, first.probability, adapted=True)
     record = first.record | {"adaptation": {"kept": True, "steps": steps}}
     return LesionResult(image, voxels, first.maps | {"uncertainty": doubt}, record)
 
 
 def _restored(
-    scan: Scan, probability: np.ndarray, grid: sitk.Image
+    scan: Scan, probability: np.ndarray, grid: sitk.Image, *, adapted: bool
 ) -> tuple[sitk.Image, dict[int, np.ndarray], sitk.Image]:
     # Zeroing the negligible keeps the files small and quick to write.
-    image = scan.restore(np.where(probability > 1e-3, np.minimum(probability, 1), 0).astype(np.float32), grid)
-    return (
-        image,
-        lesion_voxels(image, thin=scan.thin),
-        on_grid(uncertainty(sitk.GetArrayViewFromImage(image)), grid),
-    )
+    raw = scan.restore(np.where(probability > 2e-4, probability, 0).astype(np.float32), grid)
+    values = calibrated(sitk.GetArrayViewFromImage(raw), adapted=adapted)
+    return on_grid(values, grid), lesion_voxels(raw, thin=scan.thin), on_grid(uncertainty(values), grid)

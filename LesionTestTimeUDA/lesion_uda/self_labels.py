@@ -8,9 +8,9 @@ above the surrounding white matter. Everything else, its doubts included, is cal
 import numpy as np
 from scipy import ndimage
 
+from .decision import MIN_PEAK
 from .scan import Scan
 
-SURE = 0.9
 EDGE_SHARE = 0.4
 FAINTEST_SHARE = 0.3
 """Of the height of the scan's brightest lesions."""
@@ -18,7 +18,7 @@ IN_SLICE = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
 
 
 def self_labels(scan: Scan, probability: np.ndarray) -> np.ndarray:
-    labels, sure = np.zeros(probability.shape, bool), probability > SURE
+    labels, sure = np.zeros(probability.shape, bool), probability >= MIN_PEAK[scan.thin]
     around = ndimage.maximum_filter(probability > 0.3, (1, 7, 7)) & (probability < 0.1) & (scan.image > 0.7)
     if not (sure.any() and around.any()):
         return labels

@@ -70,8 +70,8 @@ class Plan:
 
 
 PLANS = {
-    "quick": Plan(200),
-    "thorough": Plan(2000, learning_rate=2e-4),
+    "quick": Plan(100),
+    "thorough": Plan(1000, learning_rate=2e-4),
     "paper": Plan(15_000, batch=20, patch=256, learning_rate=1e-3, self_taught=False),
 }
 ADAPTATIONS = ("none", *PLANS)

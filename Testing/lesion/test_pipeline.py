@@ -130,6 +130,14 @@ def test_a_failed_adaptation_falls_back_and_says_so(clean, head, monkeypatch, pu
     assert words in result.record["warnings"][0] and overlap(result.lesions, clean.lesions) == 1
 
 
+@pytest.mark.parametrize("adapted", [False, True])
+def test_calibration_keeps_the_order_and_the_outline(adapted):
+    raw = np.array([0, 1e-4, 0.01, 0.3, 0.5, 0.7, 0.99, 1], np.float32)
+    values = decision.calibrated(raw, adapted=adapted)
+    assert (np.diff(values) > 0).all() and values[[0, 4]].tolist() == [0, 0.5]
+    assert (np.abs(values - 0.5) <= np.abs(raw - 0.5)).all()
+
+
 def test_a_lesion_that_the_first_network_did_not_see_is_dropped():
     before, after = np.zeros((2, 1, 1, 7))
     before[0, 0, 1], after[0, 0, [1, 5]] = 0.4, 0.99
@@ -179,3 +187,9 @@ def test_a_real_scan_is_stripped_and_segmented_from_its_raw_file(data):
     flair = read_image(case / "flair.nii.gz")
     assert overlap(extract_brain(as_intensity(flair, "FLAIR")), read_image(case / "brain.nii.gz")) > 0.95
     assert overlap(segment(flair, NONE).lesions, read_image(case / "lesion.nii.gz")) > 0.7
+
+
+def test_the_narrow_gyri_of_an_atrophic_brain_are_kept(data):
+    flair = as_intensity(read_image(data / "ms/ljubljana/sub-19/flair.nii.gz"), "FLAIR")
+    values, brain = array(flair), array(extract_brain(flair)) > 0
+    assert brain[values > 0.7 * np.median(values[brain])].mean() > 0.98
