@@ -2,9 +2,10 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
 PROSTATE_MODELS := ProstateCancerLocalization/prostate_localization/models
+SITES := ljubljana mslesseg tabriz
 export MRLESION_DATA := $(abspath $(DATA))
 
-.PHONY: demo test bench accuracy prostate-models
+.PHONY: demo test bench accuracy lesion-model prostate-models
 
 demo: .venv/demo
 	$(BIN)/python Testing/demo.py demo-output
@@ -18,8 +19,17 @@ test: .venv/dev
 bench: .venv/dev
 	cd Testing && ../$(BIN)/python -m benchmarks $(ONLY)
 
-accuracy: .venv/dev
-	cd Testing && ../$(BIN)/python -m benchmarks.accuracy $(abspath $(MODEL))
+accuracy: .venv/dev $(SITES:%=build/without-%.safetensors)
+	cd Testing && ../$(BIN)/python -m benchmarks.accuracy ../build $(ONLY)
+
+build/without-tabriz.safetensors: STEPS = 14000
+build/without-%.safetensors: | .venv/demo
+	$(BIN)/lesion-uda train $(addprefix $(DATA)/ms/,$(filter-out $*,$(SITES))) --steps $(or $(STEPS),6000) -o $@
+
+lesion-model: build/without-tabriz.safetensors
+	$(BIN)/lesion-uda train $(addprefix $(DATA)/ms/,$(SITES) unlabelled) --start $< --steps 20000 --seed 1 \
+	  -o build/compact.safetensors
+	mv build/compact.safetensors LesionTestTimeUDA/lesion_uda/models/
 
 prostate-models: .venv/demo
 	rm -f $(PROSTATE_MODELS)/*.json

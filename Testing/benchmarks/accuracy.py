@@ -1,4 +1,7 @@
-"""Figures on the real scans that `evaluate` does not give. The argument is the U-Net to measure."""
+"""Figures on the real scans that `evaluate` does not give.
+
+The first argument is the folder of the U-Nets that each left one site out; any others name the parts to run.
+"""
 
 import sys
 from pathlib import Path
@@ -9,8 +12,9 @@ import SimpleITK as sitk
 from lesion_uda.pipeline import segment
 from lesion_uda.settings import Settings
 from mr_lesion_common.cohort import read_cohort
-from mr_lesion_common.geometry import resample, sample
+from mr_lesion_common.geometry import array_spacing, resample, sample
 from mr_lesion_common.images import as_mask
+from mr_lesion_common.metrics import lesion_metrics
 from prostate_localization.prior import add_t2
 from prostate_localization.samples import read_samples
 from prostate_localization.settings import PRESETS
@@ -18,22 +22,27 @@ from prostate_localization.study import judge
 from prostate_localization.training import train
 from support import CHANNELS, DATA, array, overlap
 
+SUBSETS = (CHANNELS, ("t2", "adc", "hbv"), ("t2", "adc", "ktrans"), ("t2", "adc"))
+SLABS = {"4 mm axial": (1, 1, 4), "8 mm axial": (1, 1, 8), "5 mm sagittal": (5, 1, 1)}
+BINS = (0.05, 0.2, 0.5, 0.8, 0.95, 1.01)
+
+
+def show(name, row):
+    cells = (
+        f"{key} {value:.3f}" if isinstance(value, float) else f"{key} {value}" for key, value in row.items()
+    )
+    print(name, *cells, sep=", ", flush=True)
+
 
 def prostate_volumes():
     """Each whole volume, under a model that has seen nothing of that patient."""
     recipe = PRESETS["default"]
-    [slices] = read_samples(read_cohort(DATA / "prostate/slices"), CHANNELS[1:], [recipe])
-    [volumes] = read_samples(read_cohort(DATA / "prostate/volumes"), CHANNELS, [recipe])
-    for volume in volumes:
-        others = [[other for other in group if other.person != volume.person] for group in (slices, volumes)]
-        row = judge(volume, add_t2(train(others[0], recipe), others[1])).row()
-        print(
-            *(
-                f"{name} {value:.3f}" if isinstance(value, float) else f"{name} {value}"
-                for name, value in row.items()
-            ),
-            sep=", ",
-        )
+    for channels in SUBSETS:
+        [slices] = read_samples(read_cohort(DATA / "prostate/slices"), channels[1:], [recipe])
+        [volumes] = read_samples(read_cohort(DATA / "prostate/volumes"), channels, [recipe])
+        for volume in volumes:
+            others = [[one for one in group if one.person != volume.person] for group in (slices, volumes)]
+            show("+".join(channels), judge(volume, add_t2(train(others[0], recipe), others[1])).row())
 
 
 def moved(flair):
@@ -46,36 +55,63 @@ def moved(flair):
     return resample(flair, flair, transform=motion)
 
 
-def tabriz(model):
-    """Brain extraction, repeatability and calibration."""
-    pairs = []
-    for case in read_cohort(DATA / "ms/tabriz"):
-        flair, settings = case.read("flair"), Settings(model=model)
-        result, again = segment(flair, settings), segment(moved(flair), settings)
-        before, after = (np.count_nonzero(array(one.maps["unadapted"])) for one in (result, again))
-        brain = (
-            overlap(result.maps["brain"], as_mask(case.read("brain"), "brain"))
-            if "brain" in case.files
-            else np.nan
+def figures(mask, truth):
+    all_of = lesion_metrics(array(mask) > 0, truth, array_spacing(mask))
+    return {name: all_of[name] for name in ("Dice", "LFPR", "LTPR")}
+
+
+def unseen_site(site, model):
+    """Accuracy before and after `quick`, and calibration; where there are brain masks, repeatability too."""
+    rows, pairs = [], []
+    for case in read_cohort(DATA / "ms" / site):
+        flair = case.read("flair")
+        result, truth = (
+            segment(flair, Settings(model=model)),
+            sample(case.read("lesion"), flair, nearest=True) > 0,
         )
-        changes = (
-            f"{after / before - 1:+.1%} unadapted, {again.volume_ml / result.volume_ml - 1:+.1%} adapted"
-        )
-        print(f"{case.name}: brain Dice {brain:.3f}; volume change {changes}", flush=True)
+        row = {f"{name} before": value for name, value in figures(result.maps["unadapted"], truth).items()}
+        row |= figures(result.lesions, truth)
+        rows.append(row)
+        extra = {"reference mL": truth.sum() * np.prod(flair.GetSpacing()) / 1000}
+        if "brain" in case.files:
+            extra["brain Dice"] = overlap(result.maps["brain"], as_mask(case.read("brain"), "brain"))
+        if site == "tabriz":
+            extra["volume change"] = (
+                segment(moved(flair), Settings(model=model)).volume_ml / result.volume_ml - 1
+            )
+        show(f"{site} {case.name}", row | extra)
         probability = array(result.probability)
-        pairs.append(
-            np.array([probability, sample(case.read("lesion"), flair, nearest=True) > 0])[
-                :, probability > 0.05
-            ]
-        )
+        pairs.append(np.array([probability, truth])[:, probability >= BINS[0]])
+    groups = {"all": rows} | ({"01-05": rows[:5], "06-09": rows[5:]} if site == "tabriz" else {})
+    for name, group in groups.items():
+        show(f"{site} {name}", {key: np.nanmean([row[key] for row in group]) for key in rows[0]})
     probability, truth = np.concatenate(pairs, axis=1)
-    for low, high in ((0.05, 0.2), (0.2, 0.5), (0.5, 0.8), (0.8, 0.95), (0.95, 1.01)):
-        inside = (probability >= low) & (probability < high)
-        print(
-            f"mean probability {probability[inside].mean():.2f}: {truth[inside].mean():.2f} of voxels are lesion"
-        )
+    bins = np.digitize(probability, BINS)
+    show(
+        "Lesion share by mean probability",
+        {f"{probability[bins == k].mean():.2f}": float(truth[bins == k].mean()) for k in np.unique(bins)},
+    )
+
+
+def thick_slices(site, model):
+    """Unadapted Dice on 1 mm scans averaged into slabs, against the voxels that are half lesion."""
+    for name, factors in SLABS.items():
+        scores = []
+        for case in read_cohort(DATA / "ms" / site):
+            flair, lesion = (
+                sitk.BinShrink(sitk.Cast(image, sitk.sitkFloat32), factors)
+                for image in (case.read("flair"), case.read("lesion") > 0)
+            )
+            scores.append(overlap(segment(flair, Settings("none", model)).lesions, lesion >= 0.5))
+        show(f"{site} as {name}", {"Dice": np.mean(scores)})
 
 
 if __name__ == "__main__":
-    prostate_volumes()
-    tabriz(Path(sys.argv[1]) if sys.argv[1:] else None)
+    for part in sys.argv[2:] or ("prostate", "tabriz", "mslesseg", "ljubljana"):
+        if part == "prostate":
+            prostate_volumes()
+            continue
+        model = Path(sys.argv[1]) / f"without-{part}.safetensors"
+        unseen_site(part, model)
+        if part != "tabriz":
+            thick_slices(part, model)
