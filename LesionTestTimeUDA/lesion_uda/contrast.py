@@ -9,7 +9,8 @@ from mr_lesion_common.errors import InputError
 
 from .scan import Scan
 
-T1_CORTEX = 0.91
+T1_CORTEX, T1_RIDGE = 0.91, 1.05
+"""Blur darkens the cortex of a FLAIR too, but leaves a bright ridge just beneath, which a T1 lacks."""
 T2_BRIGHT_SHARE = 0.06
 
 
@@ -21,17 +22,17 @@ def is_flair(name: str) -> bool:
 
 
 def check_flair(scan: Scan) -> None:
-    cortex, bright, dark = contrasts(scan)
+    cortex, ridge, bright, dark = contrasts(scan)
     if bright > T2_BRIGHT_SHARE and bright > 2 * dark:
         raise InputError("The FLAIR looks T2-weighted: its fluid is bright. Choose the FLAIR series.")
-    if cortex < T1_CORTEX:
+    if cortex < T1_CORTEX and ridge < T1_RIDGE:
         raise InputError(
             "The FLAIR looks T1-weighted: its cortex is darker than its white matter. Choose the FLAIR series."
         )
 
 
-def contrasts(scan: Scan) -> tuple[float, float, float]:
-    """In the fullest slices: cortex over white matter, and the shares of the outer brain that are bright and dark."""
+def contrasts(scan: Scan) -> tuple[float, float, float, float]:
+    """In the fullest slices: cortex and ridge over white matter, and the outer brain's bright and dark shares."""
     areas = scan.brain.sum((1, 2))
     chosen = np.flatnonzero(areas > 0.7 * areas.max())
     chosen = chosen[:: len(chosen) // 10 + 1]
@@ -48,8 +49,10 @@ def contrasts(scan: Scan) -> tuple[float, float, float]:
         raise InputError(
             "The FLAIR shows no solid brain tissue. Check that it is a head FLAIR, and the brain mask."
         )
+    ridge, level = image[(from_fluid > 3) & (from_fluid <= 5)], np.percentile(white, 40)
     return (
-        float(np.median(cortex) / np.percentile(white, 40)),
+        float(np.median(cortex) / level),
+        float(np.percentile(ridge, 75) / level),
         float(np.mean(outer > 1.4)),
         float(np.mean(outer < 0.55)),
     )

@@ -193,3 +193,12 @@ def test_the_narrow_gyri_of_an_atrophic_brain_are_kept(data):
     flair = as_intensity(read_image(data / "ms/ljubljana/sub-19/flair.nii.gz"), "FLAIR")
     values, brain = array(flair), array(extract_brain(flair)) > 0
     assert brain[values > 0.7 * np.median(values[brain])].mean() > 0.98
+
+
+def test_a_blurred_sagittal_flair_is_told_from_a_t1(data):
+    def slabs(path):
+        return sitk.BinShrink(as_intensity(read_image(data / path), "scan"), (5, 1, 1))
+
+    assert segment(slabs("ms/mslesseg/sub-14_ses-2/flair.nii.gz"), NONE).volume_ml > 10
+    with pytest.raises(InputError, match="T1-weighted"):
+        segment(slabs("mni152/t1.nii.gz"), NONE)
