@@ -30,7 +30,9 @@ def with_intervals(row: Row) -> Row:
 
     def cell(name: str) -> str:
         value, low, high = (float(row[name + end]) for end in ("", " low", " high"))
-        return "–" if math.isnan(value) else f"{value:.3f} ({low:.2f}–\N{WORD JOINER}{high:.2f})"
+        digits = 0 if value >= 10 else 2
+        text = f"{value:.{digits + 1}f} ({low:.{digits}f}–\N{WORD JOINER}{high:.{digits}f})"
+        return "–" if math.isnan(value) else text
 
     return {
         name: cell(name) if f"{name} low" in row else value

@@ -93,9 +93,9 @@ def hide_in(segmentation: Node, view_id: str) -> None:
 
 
 def slice_nodes() -> Iterator[Node]:
-    """The slice views of the present layout."""
+    """The slice views of the present layout, by name."""
     manager = slicer.app.layoutManager()
-    for name in manager.sliceViewNames() if manager else ():
+    for name in sorted(manager.sliceViewNames()) if manager else ():
         if (node := manager.sliceWidget(name).mrmlSliceNode()) and node.IsMappedInLayout():
             yield node
 
