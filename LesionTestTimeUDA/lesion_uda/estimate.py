@@ -10,8 +10,8 @@ import numpy as np
 
 from .settings import Architecture, Settings
 
-START_SECONDS = 7.0
-EFFICIENCY = 0.3
+START_SECONDS = 4.0
+EFFICIENCY = 0.9
 """Of a large matrix product's speed, the share that a training step reaches."""
 
 

@@ -3,7 +3,6 @@
 import math
 
 import torch
-from torch.nn import functional
 
 from .augment import blur, degrade
 from .draw import Draw
@@ -16,8 +15,8 @@ def paste_lesions(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The image and label with a few bright, ragged ellipses added to likely white matter."""
     smooth = blur(image)
-    darkest = -functional.max_pool2d(-smooth, 5, 1, 2)
-    white = (darkest > 0.72) & (smooth < 1.03) & (blur(brain, 9) > 0.97) & (blur(label, 3) < 0.01)
+    far_from_fluid = blur((smooth <= 0.72).float(), 2) == 0
+    white = far_from_fluid & (smooth < 1.03) & (blur(brain, 9) > 0.97) & (blur(label, 3) < 0.01)
     # Among candidates, white matter is the darker tissue.
     profiles = _blobs(white * (1.06 - smooth), draw, radii=(1.3, 6.0)) * draw.chance(probability, image)
     profiles = profiles * (smooth > 0.6)

@@ -52,15 +52,19 @@ def dce_maps(frames: Frames, *, mask: sitk.Image | None = None, progress: Progre
         block = voxels[first : first + BLOCK]
         curves = signal[:, block] / np.maximum(signal[:, block][before].mean(0), 0.1 * level[block]) - 1
         values[2:, block] = areas @ curves
-        # Rates fitted to noise would swamp the maps.
-        noise = np.median(np.abs(np.diff(curves, axis=0)), axis=0)
-        rising = curves[~before].mean(0) > np.maximum(MIN_ENHANCEMENT, 2 * noise)
+        rising = enhances(after, curves)  # Rates fitted to noise would swamp the maps.
         values[:2, block[rising]] = fit_brix(after / 60, curves.T[rising])[1:]
     names = ("kep", "kel", *(f"iauc{span}" for span in IAUC_SECONDS))
     shaped = values.reshape(5, *frames.values.shape[1:])
     return DceMaps(
         {name: frames.image(array, label(name)) for name, array in zip(names, shaped, strict=True)}, bolus
     )
+
+
+def enhances(after: np.ndarray, curves: np.ndarray) -> np.ndarray:
+    """Which relative curves (frames, n), at times `after` the bolus, rise clear of their noise."""
+    noise = np.abs(np.diff(curves, axis=0)).mean(0)
+    return curves[after > 0].mean(0) > np.maximum(MIN_ENHANCEMENT, 1.7 * noise)
 
 
 def find_bolus(seconds: np.ndarray, signal: np.ndarray) -> float:

@@ -55,7 +55,9 @@ def from_volumes(
     if not all(first.IsSameImageGeometryAs(volume, 0.01, 1e-3) for volume in volumes):
         raise InputError("The frames of the series lie on different grids. Give frames of one acquisition.")
     values = np.stack([sitk.GetArrayViewFromImage(volume) for volume in volumes], dtype=np.float32)
-    return Frames(np.nan_to_num(values, copy=False, posinf=0, neginf=0), np.array(axis, float), first, source)
+    for frame in values:
+        frame[~np.isfinite(frame)] = 0
+    return Frames(values, np.array(axis, float), first, source)
 
 
 def read_dynamic(

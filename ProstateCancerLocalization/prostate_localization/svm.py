@@ -79,7 +79,8 @@ class Problem:
             vertex = positive + negative
             if count and w @ (w - vertex) <= GAP * (w @ w) + 1e-15:
                 break
-            vertices = np.column_stack([vertices, np.append(vertex, 1.0)])
+            vertices = np.concatenate([vertices, target[:, None]], axis=1)
+            vertices[:-1, -1] = vertex
             weights = nnls(vertices, target, maxiter=50 * vertices.size)[0]
             w = vertices[:-1] @ weights / weights.sum()
             if w @ w < ZERO**2:
@@ -98,16 +99,19 @@ class Problem:
         """The solution at each point; None where it is infeasible or w = 0."""
         solutions: list[Hyperplane | None] = [None] * len(grid)
         overlaps: list[Rates] = []
-        start = None
+        solved: list[int] = []
+        places = np.array(grid)
         feasible = [index for index, rates in enumerate(grid) if is_feasible(rates)]
         # Hulls grow as the rates fall: once two overlap, so do those of all lower rates.
         for index in sorted(feasible, key=lambda index: -grid[index][0] * grid[index][1]):
             positive, negative = grid[index]
             if any(positive <= above and negative <= beside for above, beside in overlaps):
                 continue
+            distances = np.abs(places[solved] - places[index]).sum(1)
+            nearest = solutions[solved[distances.argmin()]] if solved else None
             try:
-                solutions[index] = solution = self.solve(grid[index], start=start)
-                start = solution.w
+                solutions[index] = self.solve(grid[index], start=nearest.w if nearest else None)
+                solved.append(index)
             except OverlapError:
                 overlaps.append(grid[index])
         return solutions
@@ -125,7 +129,7 @@ class _Hull:
         """The score at which the share is reached, and the hull's extreme point against w."""
         scores = w @ self.points
         edge = np.partition(scores, self.rank)[self.rank]
-        weights = (scores < edge).astype(float)
-        ties = (scores == edge).nonzero()[0]
-        weights[ties] = (self.count - weights.sum()) / len(ties)
+        below, ties = scores < edge, (scores == edge).nonzero()[0]
+        weights = below.astype(float)
+        weights[ties] = (self.count - np.count_nonzero(below)) / len(ties)
         return edge, self.points @ weights / self.count

@@ -5,6 +5,7 @@ import time
 import timeit
 import warnings
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import torch
@@ -20,7 +21,7 @@ from lesion_uda.settings import PLANS, SHIPPED_MODEL
 from mr_lesion_common.cohort import read_cohort
 from mr_lesion_common.images import as_intensity
 from prostate_localization.brix import brix, fit_brix
-from prostate_localization.dce import find_bolus
+from prostate_localization.dce import enhances, find_bolus
 from prostate_localization.samples import pooled, read_samples
 from prostate_localization.selection import GAMMAS, NUS, make_grid
 from prostate_localization.settings import PRESETS
@@ -96,8 +97,9 @@ def enhancement():
     signal = signal[:, signal.min(0) > 0]
     minutes = (frames.axis - find_bolus(frames.axis, signal)) / 60
     curves = (signal / signal[minutes <= 0].mean(0) - 1).T
+    curves = curves[enhances(minutes, curves.T)]
     own, fits = best(lambda: fit_brix(minutes, curves), 3), fit_brix(minutes, curves).T
-    chosen = np.flatnonzero(fits[:, 0] > 0)[:: len(curves) // 400]
+    chosen = range(0, len(curves), len(curves) // 400)
     start = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):
         others = [_curve_fit(minutes, curves[index]) for index in chosen]
@@ -110,7 +112,7 @@ def enhancement():
         ]
     )
     check = f"total residual {residuals[:, 0].sum() / residuals[:, 1].sum():.4f} of its"
-    return row(f"DCE fit, {len(curves):,} voxels", own, "curve_fit", other, check)
+    return row(f"DCE fit, {len(curves):,} enhancing voxels", own, "curve_fit", other, check)
 
 
 def _curve_fit(minutes, curve):
@@ -134,7 +136,10 @@ def network():
             optimizer.step()
 
     name = f"{plan.steps} adaptation steps, with sampling and augmentation"
-    yield row(name, best(adaptation.run, 3), "plain float32 steps on the same patches", best(plain_steps, 3))
+    baseline = "plain float32 steps on patches of that size", best(plain_steps, 3)
+    yield row(name, best(adaptation.run, 3), *baseline)
+    with mock.patch("lesion_uda.devices.has_bfloat16", return_value=False):
+        yield row("The same without bfloat16", best(adaptation.run, 3), *baseline)
     whole = torch.rand(len(scan.image), 1, 256, 256)
     with torch.no_grad():
         other = best(lambda: [unet(part) for _ in range(2) for part in whole.split(4)], 3)

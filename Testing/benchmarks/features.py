@@ -1,6 +1,5 @@
 """Every feature end to end, in a process of its own: seconds and peak memory."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -18,25 +17,22 @@ PROSTATE, LESION = (
 )
 
 
+# A process starts with its parent's peak memory as its own, so a small one stands between.
+METER = (
+    "import resource as r, subprocess as s, sys, time; start = time.perf_counter(); "
+    "printed = s.run(sys.argv[1:], stdout=s.PIPE, check=True).stdout; "
+    "print(time.perf_counter() - start, r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss, *printed.decode().split()[-1:])"
+)
+
+
 def measure(command, *, output=None):
-    """The wall time, or what the process prints as its own time, and the peak memory."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [*map(str, command), *(["-o", output] if output else [])],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    )
-    printed = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    seconds = time.perf_counter() - start if output else float(printed)
+    """The wall time, or what the process prints as its own time, and the peak memory of its largest process."""
+    metered = [sys.executable, "-c", METER, *command, *(["-o", output] if output else [])]
+    wall, peak, own = subprocess.run(metered, capture_output=True, check=True).stdout.split()
     if output:
         shutil.rmtree(output) if output.is_dir() else output.unlink()
-    return (
-        f"{seconds:.2f}".rstrip("0").rstrip(".")
-        + f" s, {usage.ru_maxrss / (2**30 if sys.platform == 'darwin' else 2**20):.1f} GB"
-    )
+    gigabytes = int(peak) / (2**30 if sys.platform == "darwin" else 2**20)
+    return f"{float(wall if output else own):.1f} s, {gigabytes:.1f} GB"
 
 
 def logic(*arguments):
