@@ -169,3 +169,11 @@ def test_the_real_cancers_are_found_and_survive_a_shift(data, index):
     assert auc(*(array(result.probability)[inside & side] for side in (cancer, ~cancer))) > 0.95
     assert cancer[tuple(result.voxels[1].T)].any()
     assert error_after_shift(gather(images, pz), (4, -3, 2)) < 1
+
+
+@pytest.mark.parametrize("other", CHANNELS[1:])
+def test_a_real_t2_swapped_with_any_channel_is_refused(data, other):
+    case = read_cohort(data / "prostate/volumes")[-1]
+    swap = {"t2": other, other: "t2"}
+    with pytest.raises(InputError, match="swapped"):
+        predict({name: case.read(swap.get(name, name)) for name in CHANNELS}, case.read("pz"))
