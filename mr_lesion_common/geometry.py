@@ -38,6 +38,12 @@ def array_spacing(grid: sitk.Image) -> np.ndarray:
     return np.array(grid.GetSpacing()[::-1])
 
 
+def smoothed(image: sitk.Image, sigma_mm: float | np.ndarray) -> sitk.Image:
+    """A Gaussian blur on the same grid; `sigma_mm` is one number, or one for each axis (k, j, i)."""
+    values = sitk.GetArrayViewFromImage(image)
+    return on_grid(ndimage.gaussian_filter(values, sigma_mm / array_spacing(image), truncate=2.5), image)
+
+
 def on_grid(array: np.ndarray, grid: sitk.Image) -> sitk.Image:
     """An image of `array` with the geometry of `grid`, and none of its metadata."""
     image = sitk.GetImageFromArray(array.astype(np.uint8) if array.dtype == bool else array)

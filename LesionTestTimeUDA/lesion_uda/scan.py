@@ -4,10 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.geometry import array_spacing, as_slices, crop_around, on_grid, resample, respaced
+from mr_lesion_common.geometry import (
+    array_spacing,
+    as_slices,
+    crop_around,
+    on_grid,
+    resample,
+    respaced,
+    smoothed,
+)
 
 from .brain import extract_brain
 from .shading import estimate_shading
@@ -76,8 +83,5 @@ def prepare(flair: sitk.Image, brain: sitk.Image | None = None, *, preprocessing
 
 def _without_fine_noise(flair: sitk.Image) -> sitk.Image:
     """Sampling fine voxels at 1 mm would keep all their noise, so they are averaged first."""
-    spacing = array_spacing(flair)
-    if spacing.min() >= FINE_PIXEL_MM:
-        return flair
-    sigma = np.where(spacing < FINE_PIXEL_MM, 0.3 / spacing, 0)
-    return on_grid(ndimage.gaussian_filter(sitk.GetArrayViewFromImage(flair), sigma, truncate=2.5), flair)
+    fine = array_spacing(flair) < FINE_PIXEL_MM
+    return smoothed(flair, 0.3 * fine) if fine.any() else flair

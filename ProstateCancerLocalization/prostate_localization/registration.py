@@ -7,7 +7,13 @@ import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from mr_lesion_common.geometry import affine, array_spacing, covered, mask_points, on_grid, values_at
+from mr_lesion_common.geometry import (
+    affine,
+    covered,
+    mask_points,
+    smoothed,
+    values_at,
+)
 
 from .channels import label
 from .inputs import channels_of
@@ -64,7 +70,7 @@ def register(fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image) -> np.ndar
     points = points[covered(points, fixed) & covered(points, moving)]
     if len(points) < 2 * POINTS:
         return None
-    pair = _smoothed(fixed), _smoothed(moving)
+    pair = smoothed(fixed, 1.0), smoothed(moving, 1.0)
     searched, unseen = (_Match(*pair, part, (low + high) / 2) for part in (points[:POINTS], points[POINTS:]))
     best = _climb(searched)
     before, after = unseen(np.zeros(6)), unseen(best)
@@ -126,10 +132,3 @@ def _climb(match: _Match) -> np.ndarray:
             if value == start:
                 break
     return best
-
-
-def _smoothed(image: sitk.Image) -> sitk.Image:
-    return on_grid(
-        ndimage.gaussian_filter(sitk.GetArrayViewFromImage(image), 1.0 / array_spacing(image), truncate=2.5),
-        image,
-    )
