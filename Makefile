@@ -19,7 +19,7 @@ test: .venv/dev
 bench: .venv/dev
 	cd Testing && ../$(BIN)/python -m benchmarks $(ONLY)
 
-accuracy: .venv/dev $(SITES:%=build/without-%.safetensors)
+accuracy: .venv/dev $(patsubst %,build/without-%.safetensors,$(filter $(SITES),$(or $(ONLY),$(SITES))))
 	cd Testing && ../$(BIN)/python -m benchmarks.accuracy ../build $(ONLY)
 
 build/without-tabriz.safetensors: STEPS = 14000
