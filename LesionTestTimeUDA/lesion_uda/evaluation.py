@@ -85,7 +85,7 @@ def evaluate(
             seed=settings.seed,
             device=device,
             progress=progress,
-        )  # type: ignore[arg-type]
+        )
         for regime, target, network, probability, problem in outcomes:
             truth = sample(target.lesion, target.flair, nearest=True) > 0
             marked = (

@@ -21,8 +21,8 @@ def check_contrasts(images: Mapping[str, sitk.Image], values: Mapping[str, np.nd
         # Perfusion varies several-fold across a normal PZ; these three do not.
         if spread.get(name, 0) > 1 and spread.get("ktrans", 1) < 0.45:
             raise _swapped(name, "ktrans", "Ktrans is the more even of the two")
-    for name in values if "t2" in values else ():
-        if 2 * _pixel_mm(images[name]) < min(_pixel_mm(images["t2"]), 1.5):
+    for name in values:
+        if "t2" in values and 2 * _pixel_mm(images[name]) < min(_pixel_mm(images["t2"]), 1.5):
             raise _swapped("t2", name, "T2 has much the coarser pixels")
     if {"adc", "hbv", "t2"} <= set(values):
         # Fluid-rich gland is bright on both T2 and ADC.

@@ -50,7 +50,8 @@ def dce_maps(frames: Frames, *, mask: sitk.Image | None = None, progress: Progre
     for first in range(0, len(voxels), BLOCK):
         progress(Step("Fitting enhancement curves", first, len(voxels)))
         block = voxels[first : first + BLOCK]
-        curves = signal[:, block] / np.maximum(signal[:, block][before].mean(0), 0.1 * level[block]) - 1
+        raw = signal[:, block]
+        curves = raw / np.maximum(raw[before].mean(0), 0.1 * level[block]) - 1
         values[2:, block] = areas @ curves
         rising = enhances(after, curves)  # Rates fitted to noise would swamp the maps.
         values[:2, block[rising]] = fit_brix(after / 60, curves.T[rising])[1:]

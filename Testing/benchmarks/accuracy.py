@@ -14,6 +14,7 @@ from lesion_uda.settings import Settings
 from mr_lesion_common.cohort import read_cohort
 from mr_lesion_common.geometry import array_spacing, resample, sample
 from mr_lesion_common.images import as_mask
+from mr_lesion_common.lesions import voxel_ml
 from mr_lesion_common.metrics import lesion_metrics
 from prostate_localization.prior import add_t2
 from prostate_localization.samples import read_samples
@@ -61,7 +62,7 @@ def figures(mask, truth):
 
 
 def unseen_site(site, model):
-    """Accuracy before and after `quick`, and calibration; where there are brain masks, repeatability too."""
+    """Accuracy before and after `quick`, and calibration; for Tabriz, brain masks and repeatability too."""
     rows, pairs = [], []
     for case in read_cohort(DATA / "ms" / site):
         flair = case.read("flair")
@@ -72,7 +73,7 @@ def unseen_site(site, model):
         row = {f"{name} before": value for name, value in figures(result.maps["unadapted"], truth).items()}
         row |= figures(result.lesions, truth)
         rows.append(row)
-        extra = {"reference mL": truth.sum() * np.prod(flair.GetSpacing()) / 1000}
+        extra = {"reference mL": truth.sum() * voxel_ml(flair)}
         if "brain" in case.files:
             extra["brain Dice"] = overlap(result.maps["brain"], as_mask(case.read("brain"), "brain"))
         if site == "tabriz":

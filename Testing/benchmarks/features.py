@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -91,21 +92,19 @@ def time_logic(kind, path):
     from prostate_localization.slicer_module.logic import ProstateCancerLocalizationLogic
 
     scene = slicer.vtkMRMLScene()
-    files = (
-        {role: path / f"{role}.nii.gz" for role in (*CHANNELS, "pz")}
-        if kind == "predict"
-        else {}
-        if kind in ("dce", "dwi")
-        else {"flair": path}
-    )
-    nodes = {role: add_volume(scene, sitk.ReadImage(str(file)), role) for role, file in files.items()}
-    start = time.perf_counter()
+
+    def load(file, role):
+        return add_volume(scene, sitk.ReadImage(str(file)), role)
+
     if kind == "predict":
-        ProstateCancerLocalizationLogic(scene).predict(**nodes)
-    elif nodes:
-        LesionTestTimeUDALogic(scene).segment(nodes["flair"], Settings(kind))
+        nodes = {role: load(path / f"{role}.nii.gz", role) for role in (*CHANNELS, "pz")}
+        call = partial(ProstateCancerLocalizationLogic(scene).predict, **nodes)
+    elif kind in ("dce", "dwi"):
+        call = partial(ProstateCancerLocalizationLogic(scene).make_maps, kind, path)
     else:
-        ProstateCancerLocalizationLogic(scene).make_maps(kind, path)
+        call = partial(LesionTestTimeUDALogic(scene).segment, load(path, "flair"), Settings(kind))
+    start = time.perf_counter()
+    call()
     print(time.perf_counter() - start)
     time.sleep(0.3)  # The child is reaped, so that its memory counts.
 
