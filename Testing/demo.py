@@ -6,7 +6,7 @@ from pathlib import Path
 from lesion_uda import phantom as head
 from lesion_uda.files import segment_files
 from lesion_uda.settings import Settings as LesionSettings
-from mr_lesion_common.output import unused_path
+from mr_lesion_common.io.output import unused_path
 from mr_lesion_common.report import key_slices
 from prostate_localization import phantom as pelvis
 from prostate_localization.files import predict_files

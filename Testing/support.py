@@ -10,7 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from mr_lesion_common.geometry import on_grid, sample
-from mr_lesion_common.metrics import dice
+from mr_lesion_common.measures.metrics import dice
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("MRLESION_DATA", ROOT.parent / "shared" / "data"))

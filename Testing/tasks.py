@@ -5,7 +5,7 @@ import os
 import time
 
 from mr_lesion_common.errors import InputError, StopEarly
-from mr_lesion_common.output import atomic_folder
+from mr_lesion_common.io.output import atomic_folder
 from mr_lesion_common.progress import Step
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 import torch
 
-from lesion_uda.model import load_model
+from lesion_uda.segmentation.model import load_model
 from prostate_localization.pipeline import predict
 from prostate_localization.settings import Settings
 from prostate_localization.slicer_module.logic import ProstateCancerLocalizationLogic

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from . import nifti
 from .errors import InputError
 from .geometry import on_grid
-from .provenance import Provenance
+from .io import nifti
+from .io.provenance import Provenance
 
 READERS = {
     **dict.fromkeys((".nii.gz", ".nii"), "NiftiImageIO"),
@@ -34,7 +34,7 @@ def read_image(path: str | Path, role: str = "image", fits: Fits | None = None) 
     sitk.ProcessObject.SetGlobalWarningDisplay(False)  # ITK would log the paths of patients' files.
     suffix = image_suffix(path)
     if suffix is None or path.is_dir():
-        from .dicom_series import find_series
+        from .io.dicom.series import find_series
 
         return find_series(path, role, fits).volume()
     if not path.exists():

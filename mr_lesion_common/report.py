@@ -8,13 +8,13 @@ import numpy as np
 import SimpleITK as sitk
 from PIL import Image
 
-from . import page
 from .geometry import to_points
-from .nifti import write_nifti
-from .output import atomic_folder, write_csv
-from .overlay import BLUE, RED, Layer, Slices, side_by_side
+from .io.nifti import write_nifti
+from .io.output import atomic_folder, write_csv
+from .io.provenance import Provenance
 from .progress import Progress, Step, silent
-from .provenance import Provenance
+from .reporting import page
+from .reporting.overlay import BLUE, RED, Layer, Slices, side_by_side
 from .result import Result
 
 KEY_SLICES = 6
@@ -40,7 +40,7 @@ def write_result(
             write_nifti(image, scratch / f"{name}.nii.gz", like=sources[0] if sources else None)
         write_csv(scratch / "lesions.csv", result.table, result.COLUMNS)
         for series in [image for image in sources if Provenance.of(image).frames][:1]:
-            from .dicom_seg import write_dicom_seg
+            from .reporting.dicom_seg import write_dicom_seg
 
             write_dicom_seg(result, series, scratch / "lesions.seg.dcm")
         totals = {"lesions": len(result.voxels), "volume_ml": round(result.volume_ml, 4)}

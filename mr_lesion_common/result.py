@@ -16,10 +16,10 @@ import SimpleITK as sitk
 
 from . import __version__
 from .geometry import on_grid
-from .lesions import measure, paint, voxel_ml
-from .output import Row
-from .provenance import describe_inputs
-from .terminology import Concept
+from .io.dicom.terminology import Concept
+from .io.output import Row
+from .io.provenance import describe_inputs
+from .measures.lesions import measure, paint, voxel_ml
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from mr_lesion_common.command import CommandLine, announce
-from mr_lesion_common.output import display
+from mr_lesion_common.execution.command import CommandLine, announce
+from mr_lesion_common.io.output import display
 from mr_lesion_common.progress import Progress, duration
 
 from .settings import ADAPTATIONS, DEVICES, RECIPES, REGIMES, SHIPPED_MODEL, Settings
@@ -81,7 +81,7 @@ def _settings(arguments: argparse.Namespace) -> Settings:
 
 
 def _segment(arguments: argparse.Namespace, progress: Progress) -> None:
-    from .estimate import estimate_seconds
+    from .adaptation.duration import estimate_seconds
     from .files import segment_files
 
     settings = _settings(arguments)
@@ -99,7 +99,7 @@ def _segment(arguments: argparse.Namespace, progress: Progress) -> None:
 
 
 def _train(arguments: argparse.Namespace, progress: Progress) -> None:
-    from .training import train_cohorts
+    from .training.lesions import train_cohorts
 
     changes = {
         name: value for name in ("steps", "batch", "seed") if (value := getattr(arguments, name)) is not None
@@ -119,7 +119,7 @@ def _train(arguments: argparse.Namespace, progress: Progress) -> None:
 
 
 def _evaluate(arguments: argparse.Namespace, progress: Progress) -> None:
-    from .evaluation import evaluate
+    from .evaluation.report import evaluate
 
     options = {"regimes": arguments.regimes, "use_brain": arguments.use_brain_masks}
     for row in evaluate(
@@ -133,10 +133,10 @@ def _evaluate(arguments: argparse.Namespace, progress: Progress) -> None:
 
 
 def _batch(arguments: argparse.Namespace, progress: Progress) -> int:
-    from mr_lesion_common.batch import announce_batch, run_batch
+    from mr_lesion_common.execution.batch import announce_batch, run_batch
 
     from .files import segment_case
-    from .model import load_model
+    from .segmentation.model import load_model
 
     settings = _settings(arguments)
     model = load_model(settings.model or SHIPPED_MODEL)

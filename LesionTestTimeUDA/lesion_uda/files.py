@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mr_lesion_common.cohort import Case
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.images import read_image
-from mr_lesion_common.output import check_new_folder
+from mr_lesion_common.io.cohort import Case
+from mr_lesion_common.io.output import check_new_folder
 from mr_lesion_common.progress import Progress, Step, silent
 from mr_lesion_common.report import write_result
 
-from .contrast import is_flair
+from .anatomy.contrast import is_flair
 from .result import LesionResult
 from .settings import Settings
 
@@ -29,7 +29,7 @@ def segment_files(
     progress(Step("Reading"))
     image, *others = (read_image(path, "FLAIR", is_flair) for path in (flair, *also))
     mask = read_image(brain, "brain mask") if brain else None
-    from .pipeline import segment  # torch is slow to load, and a wrong path should not wait for it.
+    from .pipeline import segment
 
     checkpoint = Path(f"{output.resolve()}.checkpoint") if settings.adapt == "paper" else None
     result = segment(image, settings, brain=mask, also=others, checkpoint=checkpoint, progress=progress)

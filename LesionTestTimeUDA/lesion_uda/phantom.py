@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from mr_lesion_common.geometry import on_grid
-from mr_lesion_common.provenance import Provenance
+from mr_lesion_common.io.provenance import Provenance
 
 LESIONS = ((27, -14, 12, 5.5), (-26, 20, 12, 6.0), (-28, -22, 18, 4.5), (22, 30, 24, 4.5), (-20, 2, 30, 5.0))
 """Centres in LPS, and radii, in mm."""

@@ -9,28 +9,28 @@ import numpy as np
 import SimpleITK as sitk
 import torch
 
-from mr_lesion_common.cohort import read_cohort
 from mr_lesion_common.geometry import crop_around, crop_to, on_grid
 from mr_lesion_common.images import as_intensity, as_mask
-from mr_lesion_common.lesions import paint, voxel_ml
+from mr_lesion_common.io.cohort import read_cohort
+from mr_lesion_common.io.provenance import check_together
+from mr_lesion_common.measures.lesions import paint, voxel_ml
+from mr_lesion_common.network.devices import run_on
+from mr_lesion_common.network.torch_unet import UNet
+from mr_lesion_common.network.training import Checkpoint, digest
 from mr_lesion_common.progress import Progress, Step, silent
-from mr_lesion_common.provenance import check_together
 from mr_lesion_common.result import describe_run, timed
 
-from .adaptation import Adaptation
-from .anatomy import place_map
-from .contrast import check_flair
-from .decision import calibrated, fault, lesion_voxels, uncertainty, without_inventions
-from .devices import run_on
-from .examples import read_examples
-from .inference import predict
-from .model import Model, load_model
-from .network import UNet
-from .optimise import Checkpoint, digest
+from .adaptation.adapter import Adaptation
+from .anatomy.contrast import check_flair
+from .anatomy.places import place_map
+from .preprocessing.scan import Scan, prepare
 from .result import LesionResult
-from .sampling import Example
-from .scan import Scan, prepare
+from .segmentation.decision import calibrated, fault, lesion_voxels, uncertainty, without_inventions
+from .segmentation.inference import predict
+from .segmentation.model import Model, load_model
 from .settings import SHIPPED_MODEL, Plan, Settings
+from .training.cases import read_examples
+from .training.patches import Example
 
 
 def segment(

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
-from mr_lesion_common import terminology
-from mr_lesion_common.lesions import CENTRE_COLUMNS, SIZE_COLUMNS, voxel_ml
-from mr_lesion_common.output import Row
+from mr_lesion_common.io.dicom import terminology
+from mr_lesion_common.io.output import Row
+from mr_lesion_common.measures.lesions import CENTRE_COLUMNS, SIZE_COLUMNS, voxel_ml
 from mr_lesion_common.result import Result
 
-from .anatomy import place_of
+from .anatomy.places import place_of
 
 
 @dataclass(frozen=True)

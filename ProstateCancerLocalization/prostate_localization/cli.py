@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from mr_lesion_common.command import CommandLine, announce
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.output import check_new_folder, display
+from mr_lesion_common.execution.command import CommandLine, announce
+from mr_lesion_common.io.output import check_new_folder, display
 from mr_lesion_common.progress import Progress
 
 from .settings import CRITERIA, PRESETS, Settings
@@ -125,7 +125,7 @@ def _predict(arguments: argparse.Namespace, progress: Progress) -> None:
 
 
 def _train(arguments: argparse.Namespace, progress: Progress) -> None:
-    from .training import train_cohort
+    from .training.fitting import train_cohort
 
     recipe = replace(PRESETS[arguments.preset], criterion=arguments.criterion)
     options = {"channels": arguments.channels, "t2_cohort": arguments.t2_cohort}
@@ -134,7 +134,7 @@ def _train(arguments: argparse.Namespace, progress: Progress) -> None:
 
 
 def _evaluate(arguments: argparse.Namespace, progress: Progress) -> None:
-    from .evaluation import evaluate
+    from .evaluation.report import evaluate
 
     for row in evaluate(arguments.cohort, arguments.output, channels=arguments.channels, progress=progress):
         print(f"{row['Method']:20} Dice {display(row['Dice'])}  AUC {display(row['AUC'])}  {row['Note']}")
@@ -142,9 +142,9 @@ def _evaluate(arguments: argparse.Namespace, progress: Progress) -> None:
 
 
 def _dce(arguments: argparse.Namespace, progress: Progress) -> None:
-    from .dce import dce_maps
     from .files import read_mask, write_maps
-    from .frames import read_dynamic
+    from .maps.dce import dce_maps
+    from .maps.frames import read_dynamic
 
     check_new_folder(arguments.output)
     frames = read_dynamic(arguments.series, frame_seconds=arguments.frame_seconds, times=arguments.times)
@@ -160,9 +160,9 @@ def _dce(arguments: argparse.Namespace, progress: Progress) -> None:
 
 
 def _dwi(arguments: argparse.Namespace, progress: Progress) -> None:
-    from .dwi import diffusion_maps
     from .files import write_maps
-    from .frames import read_diffusion
+    from .maps.dwi import diffusion_maps
+    from .maps.frames import read_diffusion
 
     check_new_folder(arguments.output)
     frames = read_diffusion(arguments.series, arguments.b_values)
@@ -172,10 +172,10 @@ def _dwi(arguments: argparse.Namespace, progress: Progress) -> None:
 
 
 def _batch(arguments: argparse.Namespace, progress: Progress) -> int:
-    from mr_lesion_common.batch import announce_batch, run_batch
+    from mr_lesion_common.execution.batch import announce_batch, run_batch
 
+    from .classifier.model import load_model
     from .files import predict_case
-    from .model import load_model
 
     settings = _settings(arguments)
     identity = f"{replace(settings, model=None)} {load_model(settings.model).sha256 if settings.model else 'shipped'}"

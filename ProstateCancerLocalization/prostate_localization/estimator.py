@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .svm import OverlapError, Problem, class_rates
+from .classifier.svm import OverlapError, Problem, class_rates
 
 
 class TwoNuSVC(ClassifierMixin, BaseEstimator):

@@ -7,21 +7,21 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from mr_lesion_common.cohort import Case
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.geometry import on_grid
 from mr_lesion_common.images import read_image
-from mr_lesion_common.nifti import write_nifti
-from mr_lesion_common.output import atomic_folder, check_new_folder
+from mr_lesion_common.io.cohort import Case
+from mr_lesion_common.io.nifti import write_nifti
+from mr_lesion_common.io.output import atomic_folder, check_new_folder
+from mr_lesion_common.io.provenance import Provenance
 from mr_lesion_common.progress import Progress, Step, silent
-from mr_lesion_common.provenance import Provenance
 from mr_lesion_common.report import write_result
 from mr_lesion_common.result import versions
 
 from .channels import guess_role, in_order, label, named_like
-from .dwi import diffusion_maps
-from .frames import diffusion_frames, read_diffusion
-from .model import load_model
+from .classifier.model import load_model
+from .maps.dwi import diffusion_maps
+from .maps.frames import diffusion_frames, read_diffusion
 from .pipeline import predict
 from .result import ProstateResult
 from .settings import Settings
@@ -69,7 +69,7 @@ def predict_case(case: Case, output: Path, settings: Settings) -> None:
 
 def pick_channels(study: Path, names: Sequence[str]) -> dict[str, sitk.Image]:
     """The series of a DICOM study that are named like these channels. Multi-b DWI stands in for missing maps."""
-    from mr_lesion_common.dicom_series import choose_series, list_series
+    from mr_lesion_common.io.dicom.series import choose_series, list_series
 
     found = list_series(study)
     picked = {}

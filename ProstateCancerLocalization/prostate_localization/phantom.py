@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
 from mr_lesion_common.geometry import on_grid
-from mr_lesion_common.provenance import Provenance
+from mr_lesion_common.io.provenance import Provenance
 
 LESION_CENTRE = (13.0, 14.0, 0.0)
 """In the left peripheral zone, in millimetres along the grids' axes."""

@@ -12,16 +12,16 @@ from scipy.special import expit
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.geometry import as_slices, bounding_box, on_grid, to_indices, to_points
 from mr_lesion_common.images import empty_like
-from mr_lesion_common.lesions import find_lesions
+from mr_lesion_common.measures.lesions import find_lesions
 from mr_lesion_common.progress import Progress, Step, silent
 from mr_lesion_common.result import describe_run, timed
 
 from .channels import label
-from .decision import CORE_MM2, decision_field, without_weak_lesions
-from .features import extract
-from .inputs import gather
-from .model import Model, choose_model
-from .registration import describe_moves, register_channels
+from .classifier.decision import CORE_MM2, decision_field, without_weak_lesions
+from .classifier.features import extract
+from .classifier.model import Model, choose_model
+from .preprocessing.alignment import describe_moves, register_channels
+from .preprocessing.crop import gather
 from .result import ProstateResult
 from .settings import Settings
 

@@ -7,15 +7,15 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.special import logit
 
-from mr_lesion_common import terminology
 from mr_lesion_common.geometry import affine, mask_points, to_indices, to_points, values_at
-from mr_lesion_common.lesions import CENTRE_COLUMNS, SIZE_COLUMNS
-from mr_lesion_common.output import Row
+from mr_lesion_common.io.dicom import terminology
+from mr_lesion_common.io.output import Row
+from mr_lesion_common.measures.lesions import CENTRE_COLUMNS, SIZE_COLUMNS
 from mr_lesion_common.result import Result
 
 from .channels import label
-from .decision import core_level, score
-from .inputs import channels_of
+from .classifier.decision import core_level, score
+from .preprocessing.crop import channels_of
 
 ADC_COLUMN = "Mean ADC (1e-6 mm2/s)"
 MIDLINE_MM = 2.0

@@ -11,16 +11,16 @@ import SimpleITK as sitk
 
 from lesion_uda.pipeline import segment
 from lesion_uda.settings import Settings
-from mr_lesion_common.cohort import read_cohort
 from mr_lesion_common.geometry import array_spacing, resample, sample
 from mr_lesion_common.images import as_mask
-from mr_lesion_common.lesions import voxel_ml
-from mr_lesion_common.metrics import lesion_metrics
-from prostate_localization.prior import add_t2
-from prostate_localization.samples import read_samples
+from mr_lesion_common.io.cohort import read_cohort
+from mr_lesion_common.measures.lesions import voxel_ml
+from mr_lesion_common.measures.metrics import lesion_metrics
+from prostate_localization.evaluation.cross_validation import judge
 from prostate_localization.settings import PRESETS
-from prostate_localization.study import judge
-from prostate_localization.training import train
+from prostate_localization.training.cases import read_samples
+from prostate_localization.training.fitting import train
+from prostate_localization.training.t2_prior import add_t2
 from support import CHANNELS, DATA, array, overlap
 
 SUBSETS = (CHANNELS, ("t2", "adc", "hbv"), ("t2", "adc", "ktrans"), ("t2", "adc"))

@@ -12,20 +12,20 @@ import torch
 from scipy.optimize import curve_fit
 from sklearn.svm import NuSVC
 
-from lesion_uda.adaptation import Adaptation
-from lesion_uda.inference import predict
-from lesion_uda.losses import dice_loss
-from lesion_uda.model import load_model
-from lesion_uda.scan import prepare
+from lesion_uda.adaptation.adapter import Adaptation
+from lesion_uda.preprocessing.scan import prepare
+from lesion_uda.segmentation.inference import predict
+from lesion_uda.segmentation.model import load_model
 from lesion_uda.settings import PLANS, SHIPPED_MODEL
-from mr_lesion_common.cohort import read_cohort
+from lesion_uda.training.losses import dice_loss
 from mr_lesion_common.images import as_intensity
-from prostate_localization.brix import brix, fit_brix
-from prostate_localization.dce import enhances, find_bolus
-from prostate_localization.samples import pooled, read_samples
-from prostate_localization.selection import GAMMAS, NUS, make_grid
+from mr_lesion_common.io.cohort import read_cohort
+from prostate_localization.classifier.svm import Problem, class_rates, is_feasible
+from prostate_localization.maps.brix import brix, fit_brix
+from prostate_localization.maps.dce import enhances, find_bolus
 from prostate_localization.settings import PRESETS
-from prostate_localization.svm import Problem, class_rates, is_feasible
+from prostate_localization.training.cases import pooled, read_samples
+from prostate_localization.training.selection import GAMMAS, NUS, make_grid
 
 from . import inputs
 
@@ -138,7 +138,7 @@ def network():
     name = f"{plan.steps} adaptation steps, with sampling and augmentation"
     baseline = "plain float32 steps on patches of that size", best(plain_steps, 3)
     yield row(name, best(adaptation.run, 3), *baseline)
-    with mock.patch("lesion_uda.devices.has_bfloat16", return_value=False):
+    with mock.patch("mr_lesion_common.network.devices.has_bfloat16", return_value=False):
         yield row("The same without bfloat16", best(adaptation.run, 3), *baseline)
     whole = torch.rand(len(scan.image), 1, 256, 256)
     with torch.no_grad():

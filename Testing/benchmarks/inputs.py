@@ -4,12 +4,12 @@ import numpy as np
 import SimpleITK as sitk
 
 from lesion_uda import phantom as head
-from mr_lesion_common.cohort import read_case, read_cohort
 from mr_lesion_common.geometry import on_grid, resample, respaced
 from mr_lesion_common.images import read_image
+from mr_lesion_common.io.cohort import read_case, read_cohort
 from prostate_localization import phantom as pelvis
-from prostate_localization.brix import brix
-from prostate_localization.frames import Frames, read_diffusion, read_dynamic
+from prostate_localization.maps.brix import brix
+from prostate_localization.maps.frames import Frames, read_diffusion, read_dynamic
 from support import CHANNELS, DATA, array, write_case
 
 

@@ -4,8 +4,8 @@ import os
 import distributed
 import pytest
 
-from mr_lesion_common.batch import run_batch
 from mr_lesion_common.errors import InputError
+from mr_lesion_common.execution.batch import run_batch
 from support import read_csv
 from tasks import case_task
 

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from mr_lesion_common.cohort import read_cohort
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.geometry import affine
 from mr_lesion_common.images import as_intensity, as_mask, read_image
-from mr_lesion_common.nifti import write_nifti
-from mr_lesion_common.provenance import check_together
+from mr_lesion_common.io.cohort import read_cohort
+from mr_lesion_common.io.nifti import write_nifti
+from mr_lesion_common.io.provenance import check_together
 from support import array, mapped, write_case
 
 SUFFIXES = [".nii.gz", ".nii", ".nrrd", ".mha"]

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from mr_lesion_common.errors import InputError, JobFailed
-from mr_lesion_common.job import Job
-from mr_lesion_common.provenance import Provenance
+from mr_lesion_common.execution.job import Job
+from mr_lesion_common.io.provenance import Provenance
 from support import array
 
 

@@ -6,9 +6,9 @@ from scipy import ndimage
 from scipy.spatial import distance
 from sklearn.metrics import roc_auc_score
 
-from mr_lesion_common import metrics, statistics
 from mr_lesion_common.geometry import to_points
-from mr_lesion_common.lesions import find_lesions, measure
+from mr_lesion_common.measures import metrics, statistics
+from mr_lesion_common.measures.lesions import find_lesions, measure
 from mr_lesion_common.progress import Step, TimeLeft
 
 

@@ -5,15 +5,15 @@ import time
 
 import pytest
 
-from mr_lesion_common import page
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.output import atomic_folder, write_csv
+from mr_lesion_common.io.output import atomic_folder, write_csv
+from mr_lesion_common.reporting import page
 from support import read_csv
 
 SLOW_COMMAND = """
 import sys, time
-from mr_lesion_common.command import CommandLine
-from mr_lesion_common.output import atomic_folder
+from mr_lesion_common.execution.command import CommandLine
+from mr_lesion_common.io.output import atomic_folder
 
 def slow(arguments, progress):
     with atomic_folder(arguments.output) as scratch:

@@ -8,7 +8,7 @@ import slicer
 
 from dicom_support import write_series
 from lesion_uda.cli import main
-from lesion_uda.model import load_model
+from lesion_uda.segmentation.model import load_model
 from lesion_uda.settings import REGIMES, SHIPPED_MODEL, Settings
 from lesion_uda.slicer_module.logic import LesionTestTimeUDALogic
 from lesion_uda.slicer_module.self_test import check_phantom

@@ -3,16 +3,16 @@ import pytest
 import torch
 from scipy import ndimage
 
-from lesion_uda import augment
-from lesion_uda.adaptation import paired_consistency
-from lesion_uda.discriminator import Discriminator, reverse_gradient
-from lesion_uda.draw import Draw
-from lesion_uda.inference import fold_norms
-from lesion_uda.losses import dice_loss
-from lesion_uda.model import load_model
-from lesion_uda.network import UNet
+from lesion_uda.adaptation.adapter import paired_consistency
+from lesion_uda.adaptation.discriminator import Discriminator, reverse_gradient
+from lesion_uda.segmentation.inference import fold_norms
+from lesion_uda.segmentation.model import load_model
 from lesion_uda.settings import RECIPES, SHIPPED_MODEL, Architecture
-from lesion_uda.synthesis import paste_lesions
+from lesion_uda.synthesis import augment
+from lesion_uda.synthesis.slices import paste_lesions
+from lesion_uda.training.losses import dice_loss
+from mr_lesion_common.network.randomness import Draw
+from mr_lesion_common.network.torch_unet import UNet
 
 
 def test_the_paper_s_network_and_discriminator_have_its_sizes():

@@ -5,18 +5,20 @@ import pytest
 import SimpleITK as sitk
 import torch
 
-from lesion_uda import adaptation, decision, devices
-from lesion_uda.anatomy import place_map, place_of
-from lesion_uda.brain import extract_brain
+from lesion_uda.adaptation import adapter as adaptation
+from lesion_uda.adaptation.self_labels import self_labels
+from lesion_uda.anatomy.brain import extract_brain
+from lesion_uda.anatomy.places import place_map, place_of
 from lesion_uda.phantom import make_phantom
 from lesion_uda.pipeline import segment
-from lesion_uda.scan import prepare
-from lesion_uda.self_labels import self_labels
+from lesion_uda.preprocessing.scan import prepare
+from lesion_uda.segmentation import decision
 from lesion_uda.settings import Settings
 from mr_lesion_common.errors import InputError, StopEarly
 from mr_lesion_common.geometry import on_grid, to_indices
 from mr_lesion_common.images import as_intensity, read_image
-from mr_lesion_common.metrics import dice, lesions_hit
+from mr_lesion_common.measures.metrics import dice, lesions_hit
+from mr_lesion_common.network import devices
 from support import array, mapped, overlap, shifted
 
 NONE, SHORT = Settings("none"), Settings(steps=4)

@@ -5,19 +5,27 @@ import pytest
 import SimpleITK as sitk
 import torch
 
-from lesion_uda.adaptation import Adaptation
-from lesion_uda.estimate import estimate_seconds
-from lesion_uda.examples import labelled
-from lesion_uda.model import load_model
-from lesion_uda.network import UNet
-from lesion_uda.optimise import Checkpoint
-from lesion_uda.regimes import CLASSIC, ONE_SHOT, SUPERVISED, TEST_TIME, Target, run_regimes, training_sets
-from lesion_uda.scan import prepare
+from lesion_uda.adaptation.adapter import Adaptation
+from lesion_uda.adaptation.duration import estimate_seconds
+from lesion_uda.evaluation.regimes import (
+    CLASSIC,
+    ONE_SHOT,
+    SUPERVISED,
+    TEST_TIME,
+    Target,
+    run_regimes,
+    training_sets,
+)
+from lesion_uda.preprocessing.scan import prepare
+from lesion_uda.preprocessing.standard_space import correct_bias, read_template, register
+from lesion_uda.segmentation.model import load_model
 from lesion_uda.settings import PLANS, RECIPES, SHIPPED_MODEL, Architecture, Plan, Recipe, Settings
-from lesion_uda.standard_space import correct_bias, read_template, register
-from lesion_uda.training import train
+from lesion_uda.training.cases import labelled
+from lesion_uda.training.lesions import train
 from mr_lesion_common.errors import Cancelled, InputError
 from mr_lesion_common.geometry import resample
+from mr_lesion_common.network.torch_unet import UNet
+from mr_lesion_common.network.training import Checkpoint
 from mr_lesion_common.progress import silent
 from support import array, mapped, overlap
 

@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from mr_lesion_common.cohort import read_cohort
 from mr_lesion_common.geometry import on_grid
 from mr_lesion_common.images import read_image
-from prostate_localization import study
+from mr_lesion_common.io.cohort import read_cohort
+from prostate_localization.classifier.model import SHIPPED, load_model
 from prostate_localization.cli import main
-from prostate_localization.model import SHIPPED, load_model
+from prostate_localization.evaluation import cross_validation as study
 from prostate_localization.phantom import make_phantom
-from prostate_localization.samples import pooled, read_samples
 from prostate_localization.settings import PRESETS
-from prostate_localization.training import train
+from prostate_localization.training.cases import pooled, read_samples
+from prostate_localization.training.fitting import train
 from support import array, overlap, read_csv, write_case
 
 

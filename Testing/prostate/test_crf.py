@@ -5,8 +5,8 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import expit, logsumexp
 
-from prostate_localization.crf import Graph, fit_kappa, mean_field
-from prostate_localization.logistic import objective
+from prostate_localization.classifier.crf import Graph, fit_kappa, mean_field
+from prostate_localization.classifier.logistic import objective
 
 
 def small(seed):

@@ -9,8 +9,8 @@ from mr_lesion_common.errors import InputError
 from mr_lesion_common.geometry import affine, mask_points, on_grid
 from mr_lesion_common.images import read_image
 from mr_lesion_common.slicer_module import nodes, segments
-from prostate_localization.brix import brix
 from prostate_localization.channels import guess_role
+from prostate_localization.maps.brix import brix
 from prostate_localization.pipeline import predict
 from prostate_localization.slicer_module.logic import ProstateCancerLocalizationLogic
 from prostate_localization.slicer_module.self_test import check_phantom

@@ -10,11 +10,11 @@ from dicom_support import write_series
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.geometry import on_grid, sample
 from mr_lesion_common.images import read_image
-from prostate_localization.brix import brix, fit_brix
 from prostate_localization.cli import main
-from prostate_localization.dce import dce_maps
-from prostate_localization.dwi import diffusion_maps
-from prostate_localization.frames import Frames, read_diffusion, read_dynamic
+from prostate_localization.maps.brix import brix, fit_brix
+from prostate_localization.maps.dce import dce_maps
+from prostate_localization.maps.dwi import diffusion_maps
+from prostate_localization.maps.frames import Frames, read_diffusion, read_dynamic
 from support import array, mapped
 
 SECONDS = np.arange(50) * 5.0

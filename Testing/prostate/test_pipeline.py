@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from mr_lesion_common.cohort import read_cohort
 from mr_lesion_common.errors import Cancelled, InputError
 from mr_lesion_common.geometry import crop_around, mask_points, sample
-from mr_lesion_common.metrics import auc
-from prostate_localization.inputs import gather
+from mr_lesion_common.io.cohort import read_cohort
+from mr_lesion_common.measures.metrics import auc
 from prostate_localization.phantom import make_phantom
 from prostate_localization.pipeline import analyse, predict
-from prostate_localization.registration import move, register
+from prostate_localization.preprocessing.alignment import move, register
+from prostate_localization.preprocessing.crop import gather
 from prostate_localization.settings import Settings
-from prostate_localization.stack import Stack
+from prostate_localization.slicer_module.stack import Stack
 from support import CHANNELS, array, mapped, overlap, shifted
 
 

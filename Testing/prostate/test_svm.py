@@ -7,10 +7,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import NuSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from prostate_localization.classifier.logistic import fit_logistic
+from prostate_localization.classifier.svm import InfeasibleError, OverlapError, Problem, class_rates
 from prostate_localization.estimator import TwoNuSVC
-from prostate_localization.logistic import fit_logistic
-from prostate_localization.selection import Search, assign_folds, make_grid
-from prostate_localization.svm import InfeasibleError, OverlapError, Problem, class_rates
+from prostate_localization.training.selection import Search, assign_folds, make_grid
 
 
 def clouds(seed, n=600, d=3, gap=1.3):

@@ -12,7 +12,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from ..errors import InputError, JobFailed, explain
-from ..job import Job
+from ..execution.job import Job
 from ..progress import Step, TimeLeft
 from .form import connect
 

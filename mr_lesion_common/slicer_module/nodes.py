@@ -11,7 +11,7 @@ from vtk.util import numpy_support
 from ..errors import InputError
 from ..geometry import affine
 from ..images import check_size
-from ..provenance import Provenance
+from ..io.provenance import Provenance
 
 Node = Any
 RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])

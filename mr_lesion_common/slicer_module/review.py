@@ -13,11 +13,11 @@ import numpy as np
 import slicer
 import vtk
 
-from .. import terminology
 from ..errors import InputError
 from ..geometry import to_points
-from ..lesions import paint
-from ..output import Row
+from ..io.dicom import terminology
+from ..io.output import Row
+from ..measures.lesions import paint
 from ..report import write_result
 from ..result import Result
 from . import nodes

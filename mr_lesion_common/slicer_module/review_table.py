@@ -7,9 +7,9 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from ..job import Job
-from ..lesions import CENTRE_COLUMNS
-from ..output import display, unused_path
+from ..execution.job import Job
+from ..io.output import display, unused_path
+from ..measures.lesions import CENTRE_COLUMNS
 from . import views
 from .form import connect
 from .job_bar import JobBar

@@ -9,7 +9,7 @@ import slicer
 import vtk
 
 from ..geometry import crop_to, sample, to_indices
-from ..lesions import label_voxels, paint
+from ..measures.lesions import label_voxels, paint
 from .nodes import SEGMENTATION, Node, ijk_to_ras, in_world, oriented
 
 LABELMAP = "Binary labelmap"

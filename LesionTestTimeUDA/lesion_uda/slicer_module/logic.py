@@ -8,15 +8,15 @@ import SimpleITK as sitk
 import slicer
 
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.job import Job
+from mr_lesion_common.execution.job import Job
+from mr_lesion_common.io.provenance import check_same_study
 from mr_lesion_common.progress import Progress, silent
-from mr_lesion_common.provenance import check_same_study
 from mr_lesion_common.slicer_module import dependencies, nodes
 from mr_lesion_common.slicer_module.nodes import Node
 from mr_lesion_common.slicer_module.review import Review
 from mr_lesion_common.slicer_module.segments import add_segments, new_segment, new_segmentation
 
-from ..contrast import is_flair
+from ..anatomy.contrast import is_flair
 from ..phantom import make_phantom
 from ..result import LesionResult
 from ..settings import Settings

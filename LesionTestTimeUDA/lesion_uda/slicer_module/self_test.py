@@ -2,7 +2,7 @@
 
 import SimpleITK as sitk
 
-from mr_lesion_common.metrics import dice, lesions_hit
+from mr_lesion_common.measures.metrics import dice, lesions_hit
 
 from ..phantom import make_phantom
 from ..settings import Settings

@@ -6,14 +6,14 @@ from pathlib import Path
 from slicer.i18n import tr as _
 
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.job import Job
-from mr_lesion_common.output import unused_path
+from mr_lesion_common.execution.job import Job
+from mr_lesion_common.io.output import unused_path
 from mr_lesion_common.progress import duration
 from mr_lesion_common.slicer_module import dependencies, nodes, views
 from mr_lesion_common.slicer_module.panel import Panel
 from mr_lesion_common.slicer_module.review import Review
 
-from ..estimate import estimate_seconds
+from ..adaptation.duration import estimate_seconds
 from ..result import LesionResult
 from ..settings import ADAPTATIONS, DEVICES, RECIPES, SHIPPED_MODEL, Settings
 from .logic import CHANGES, LesionTestTimeUDALogic
@@ -132,4 +132,6 @@ class LesionTestTimeUDAWidget(Panel):
             dependencies.ensure({"nilearn": "nilearn>=0.10"})
         start = SHIPPED_MODEL if recipe.preprocessing == "standard" else None
         options = {"start": start, "device": DEVICES[self.ui.device.currentIndex]}
-        self.bar.start(Job("lesion_uda.training:train_cohorts", [cohort], output, recipe, **options), done)
+        self.bar.start(
+            Job("lesion_uda.training.lesions:train_cohorts", [cohort], output, recipe, **options), done
+        )

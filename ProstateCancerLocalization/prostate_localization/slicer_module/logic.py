@@ -10,16 +10,16 @@ import SimpleITK as sitk
 import slicer
 
 from mr_lesion_common.errors import InputError
+from mr_lesion_common.execution.job import Job
 from mr_lesion_common.images import empty_like
-from mr_lesion_common.job import Job
-from mr_lesion_common.provenance import check_same_study
+from mr_lesion_common.io.provenance import check_same_study
 from mr_lesion_common.slicer_module import nodes
 from mr_lesion_common.slicer_module.nodes import Node
 from mr_lesion_common.slicer_module.review import Review
 from mr_lesion_common.slicer_module.segments import add_mask, new_segmentation
 
 from ..channels import guess_role, in_order, label
-from ..model import Model, choose_model, from_record
+from ..classifier.model import Model, choose_model, from_record
 from ..phantom import make_phantom
 from ..pipeline import Analysis, analyse
 from ..result import ProstateResult
@@ -135,7 +135,7 @@ class ProstateCancerLocalizationLogic:
     def start_maps(self, kind: str, series: Node | str | Path) -> Job:
         """'dce' or 'dwi' maps from a sequence, a multi-volume, a diffusion volume, a 4D file or a DICOM folder."""
         source = Path(series) if isinstance(series, str | Path) else read_frames(series, kind)
-        return Job("prostate_localization.maps:compute_maps", kind, source)
+        return Job("prostate_localization.maps.compute:compute_maps", kind, source)
 
     def add_maps(self, maps: Mapping[str, sitk.Image]) -> dict[str, Node]:
         return {

@@ -7,7 +7,7 @@ from mr_lesion_common.errors import InputError
 from mr_lesion_common.slicer_module import nodes
 from mr_lesion_common.slicer_module.nodes import Node
 
-from ..frames import Frames, from_volumes, split
+from ..maps.frames import Frames, from_volumes, split
 
 SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0}
 

@@ -9,8 +9,8 @@ import vtk
 from slicer.i18n import tr as _
 
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.job import Job
-from mr_lesion_common.output import unused_path
+from mr_lesion_common.execution.job import Job
+from mr_lesion_common.io.output import unused_path
 from mr_lesion_common.slicer_module import dependencies, nodes, views
 from mr_lesion_common.slicer_module.form import connect
 from mr_lesion_common.slicer_module.nodes import Node
@@ -19,11 +19,11 @@ from mr_lesion_common.slicer_module.review import Review
 from mr_lesion_common.slicer_module.review_table import open_editor
 
 from ..channels import DCE_MAPS, labels
-from ..inputs import channels_of
-from ..model import choose_model
+from ..classifier.model import choose_model
+from ..preprocessing.crop import channels_of
 from ..settings import PRESETS, Settings
-from ..stack import Stack
 from .logic import ProstateCancerLocalizationLogic
+from .stack import Stack
 
 WHOLE, SHOWN, PICKED = range(3)
 SELECTORS = ("t2", "adc", "hbv", "dce")
@@ -244,12 +244,14 @@ class ProstateCancerLocalizationWidget(Panel):
 
         cohort, output = self._cohort("prostate-model.json")
         recipe = list(PRESETS.values())[self.ui.preset.currentIndex]
-        self.bar.start(Job("prostate_localization.training:train_cohort", cohort, output, recipe), done)
+        self.bar.start(
+            Job("prostate_localization.training.fitting:train_cohort", cohort, output, recipe), done
+        )
 
     def _evaluate(self) -> None:
         cohort, output = self._cohort("prostate-evaluation")
         dependencies.ensure(dependencies.EVALUATION)
         self.bar.start(
-            Job("prostate_localization.evaluation:evaluate", cohort, output),
+            Job("prostate_localization.evaluation.report:evaluate", cohort, output),
             lambda _rows: self.table.open_report(output),
         )

@@ -1,0 +1,1 @@
+"""Adapting a lesion network to unlabelled scans."""

@@ -1,0 +1,49 @@
+"""The paper's t-SNE picture of the features behind single pixels."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from PIL import Image
+from sklearn.manifold import TSNE
+
+from mr_lesion_common.network.devices import to_array
+from mr_lesion_common.network.randomness import Draw
+from mr_lesion_common.network.torch_unet import UNet
+from mr_lesion_common.reporting.figures import new_figure, render
+
+from ..training.patches import Example, draw_patches
+
+PIXELS = 150
+
+
+def plot_features(networks: Mapping[str, UNet], domains: Mapping[str, Sequence[Example]]) -> Image.Image:
+    """One panel a network, with lesion and background pixels of each domain."""
+    figure = new_figure(len(networks))
+    for axes, (title, network) in zip(figure.axes, networks.items(), strict=True):
+        groups = {
+            f"{domain} {kind}": features
+            for domain, examples in domains.items()
+            for kind, features in zip(("lesion", "background"), _features(network, examples), strict=True)
+        }
+        points = TSNE(perplexity=25, max_iter=400, random_state=0).fit_transform(
+            np.concatenate(list(groups.values()))
+        )
+        for name, part in zip(
+            groups, np.split(points, np.cumsum([len(group) for group in groups.values()])), strict=False
+        ):
+            axes.scatter(part[:, 0], part[:, 1], s=12, marker="x" if "lesion" in name else ".", label=name)
+        axes.set(title=title, xticks=[], yticks=[])
+    figure.axes[0].legend()
+    return render(figure)
+
+
+@torch.inference_mode()
+def _features(network: UNet, examples: Sequence[Example]) -> list[np.ndarray]:
+    draw = Draw(seed=0, device=next(network.parameters()).device)
+    patches = draw_patches(examples, draw, n=12, size=128, focus=1)
+    features = network.features(patches[:, :1])[-1].permute(0, 2, 3, 1)
+    classes = [
+        to_array(features[mask]) for mask in (patches[:, 1] > 0.5, (patches[:, 1] == 0) & (patches[:, 3] > 0))
+    ]
+    return [draw.rng.permutation(pixels)[:PIXELS] for pixels in classes]

@@ -1,0 +1,1 @@
+"""A FLAIR made ready for the lesion network."""

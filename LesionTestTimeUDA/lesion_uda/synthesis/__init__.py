@@ -1,0 +1,1 @@
+"""Augmented and synthetic images to learn from."""

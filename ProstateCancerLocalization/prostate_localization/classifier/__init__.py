@@ -1,0 +1,1 @@
+"""Pixel features, the cost-sensitive SVM, the CRF and the model file."""

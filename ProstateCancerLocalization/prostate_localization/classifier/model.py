@@ -1,0 +1,111 @@
+"""Model files: one JSON record."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mr_lesion_common.errors import InputError
+from mr_lesion_common.io.output import atomic_file
+from mr_lesion_common.io.records import check_format
+
+from ..channels import in_order, labels
+
+FORMAT = "mr-lesion-tools/prostate"
+VERSION = 1
+SHIPPED = Path(__file__).parent / "models"
+
+
+@dataclass(frozen=True)
+class Model:
+    channels: list[str]
+    features: str
+    spacing_mm: float
+    weights: dict[str, float]
+    """With `intercept`, the SVM's Platt-scaled log-odds from the named features."""
+    intercept: float
+    kappa: list[float]
+    bias: float = 0.0
+    """The log-odds above which a pixel is marked."""
+    min_level: float | None = None
+    """A lesion is kept if its core reaches these log-odds."""
+    calibration: list[float] = field(default_factory=lambda: [1.0, 0.0])
+    """Slope and intercept from a core's log-odds to those of the lesion being cancer."""
+    training: dict[str, Any] = field(default_factory=dict)
+
+    def log_odds(self, x: np.ndarray) -> np.ndarray:
+        return x @ np.array(list(self.weights.values())) + self.intercept
+
+    def text(self) -> str:
+        return json.dumps({"format": FORMAT, "version": VERSION, **asdict(self)}, indent=1) + "\n"
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.text().encode()).hexdigest()
+
+    def basis(self) -> str:
+        """How much data it rests on."""
+        text = f"trained on {self.training['patients']} patients, {self.training['cancers']} with cancer"
+        if t2 := self.training.get("t2"):
+            text += f"; T2's weight is mostly a prior, checked on {t2['cancers']} cancers"
+        return text
+
+
+def save_model(model: Model, path: str | Path) -> None:
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(model.text().encode())
+
+
+def load_model(path: str | Path) -> Model:
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(
+            f"The model {path} is not a file. Give a .json file made by 'prostate-localization train'."
+        )
+    try:
+        return from_record(json.loads(path.read_bytes()), path)
+    except InputError:
+        raise
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise InputError(
+            f"The model {path} is damaged or not a prostate model. Copy it again, or train anew."
+        ) from error
+
+
+def from_record(record: dict[str, Any], path: Path = Path("in the scene")) -> Model:
+    check_format(record, FORMAT, VERSION, path)
+    model = Model(**{key: value for key, value in record.items() if key not in ("format", "version")})
+    numbers = [
+        *model.weights.values(),
+        *model.kappa,
+        *model.calibration,
+        model.intercept,
+        model.bias,
+        model.min_level or 0,
+    ]
+    shaped = len(model.kappa) == len(model.weights) + 1 and len(model.calibration) == 2
+    if not (np.isfinite(numbers).all() and shaped and 0.2 <= model.spacing_mm <= 5 and model.basis()):
+        raise ValueError("inconsistent model")
+    return model
+
+
+def choose_model(channels: Iterable[str], path: str | Path | None = None) -> Model:
+    """The model at `path`, or else the shipped one, which must be for exactly these channels."""
+    channels = in_order(channels)
+    shipped = SHIPPED / f"{'-'.join(channels)}.json"
+    if path is None and not shipped.is_file():
+        raise InputError(
+            f"No shipped model was trained on {labels(channels) or 'no image'}. Give ADC with any of T2, high-b "
+            "and Ktrans, or train a model on these channels."
+        )
+    model = load_model(path or shipped)
+    if tuple(model.channels) != channels:
+        raise InputError(
+            f"The model {path} was trained on {labels(model.channels)}, not on {labels(channels)}. "
+            "Give exactly its channels, or choose another model."
+        )
+    return model

@@ -1,0 +1,1 @@
+"""Cross-validation of the paper's methods and the default."""

@@ -1,0 +1,1 @@
+"""Channels computed from multi-b diffusion and from dynamic series."""

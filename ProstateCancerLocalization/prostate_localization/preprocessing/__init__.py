@@ -1,0 +1,1 @@
+"""Checking a study's images, cropping them and aligning them to T2."""

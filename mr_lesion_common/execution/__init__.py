@@ -1,0 +1,1 @@
+"""Running a job: as a command, in a child process, or over a cohort."""

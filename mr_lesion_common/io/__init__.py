@@ -1,0 +1,1 @@
+"""Reading and writing files: DICOM, NIfTI, cohorts and output folders."""

@@ -1,0 +1,113 @@
+"""The series in a DICOM folder, and the choice of one for a role."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from ...errors import InputError
+from ...geometry import plane_of
+from ...images import Fits
+from ..provenance import Provenance, check_same_study
+from .frames import Frame, Pixels, by_position, quietly, read_frames, stack
+
+
+@dataclass(frozen=True)
+class Series:
+    frames: list[Frame]
+    folder: Path
+
+    @property
+    def number(self) -> str:
+        return str(self.frames[0].header.get("SeriesNumber") or "")
+
+    @property
+    def provenance(self) -> Provenance:
+        header = self.frames[0].header
+        date = str(header.get("SeriesDate") or header.get("StudyDate") or "")
+        return Provenance(
+            f"series {self.number} '{header.get('SeriesDescription', '')}'",
+            re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", date),
+            str(header.get("PatientID") or header.get("PatientName") or ""),
+            str(header.get("StudyInstanceUID", "")),
+        )
+
+    @property
+    def name(self) -> str:
+        return f"{self.folder} ({self.provenance.name})"
+
+    @property
+    def description(self) -> str:
+        """What a role is told from: the series' own words, then its type, plane, b-values and timing."""
+        frame = self.frames[0]
+        words = [frame.header.get("SeriesDescription") or frame.header.get("ProtocolName", "")]
+        words += [word for word in frame.header.get("ImageType", []) if word in ("ADC", "SECONDARY")]
+        if frame.axes.size == 6:
+            words.append(plane_of(np.cross(frame.axes[:3], frame.axes[3:])))
+        values = {value for other in self.frames if (value := other.b_value) is not None}
+        words += ["multi-b"] if len(values) > 1 else [f"b{value:.0f}" for value in values]
+        if float(frame.header.get("InversionTime") or 0) > 1500:
+            words.append("FLAIR")
+        return " ".join(map(str, words))
+
+    def volume(self) -> sitk.Image:
+        """The series as one 3D image. A slice that was exported twice counts once."""
+        pixels, frames = Pixels(), []
+        for first, *others in by_position(self.frames, self.name):
+            if not all(np.array_equal(pixels(first), pixels(other)) for other in others):
+                raise InputError(
+                    f"{self.name} has several different images at one position, as multi-b and dynamic "
+                    "series do. Give a 3D series, or make maps from it with the 'dwi' or 'dce' command."
+                )
+            frames.append(first)
+        files = [(str(frame.path.resolve()), frame.index) for frame in frames]
+        return replace(self.provenance, frames=files).attach(stack(frames, self.name, pixels))
+
+
+@quietly()
+def list_series(path: Path) -> list[Series]:
+    """The series of one study in a DICOM file or below a folder; only number 7 for `FOLDER#7`."""
+    number = None
+    if not path.exists() and (match := re.fullmatch(r"(.*)#(\d+)", str(path))):
+        path, number = Path(match[1]), match[2]
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    groups: dict[str, dict[tuple[str, int], Frame]] = {}
+    for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+        for frame in read_frames(file) if file.is_file() else ():
+            if frame.header.get("Modality") != "SEG":
+                group = groups.setdefault(frame.header.get("SeriesInstanceUID", ""), {})
+                group[frame.header.get("SOPInstanceUID", str(file)), frame.index] = frame
+    found = [Series(list(frames.values()), path) for frames in groups.values()]
+    found = [series for series in found if number in (None, series.number)]
+    if not found:
+        wanted = f"DICOM series number {number}" if number else "image that can be read"
+        raise InputError(f"{path} holds no {wanted}. Give a NIfTI, NRRD or MHA file, or a DICOM folder.")
+    check_same_study({series.name: series.provenance for series in found})
+    if path.is_file() and len(found[0].frames) == 1:
+        raise InputError(f"{path} is a single DICOM slice. Give the folder of its series.")
+    return found
+
+
+def choose_series(found: Sequence[Series], role: str, fits: Fits | None) -> Series | None:
+    """The one series that fits, if any. Two that fit give a question, never a guess."""
+    fitting = [series for series in found if fits is None or fits(series.description)]
+    if len(fitting) > 1:
+        raise InputError(f"Which series is the {role}: {_offer(fitting)}")
+    return fitting[0] if fitting else None
+
+
+def find_series(path: Path, role: str, fits: Fits | None) -> Series:
+    found = list_series(path)
+    series = found[0] if len(found) == 1 else choose_series(found, role, fits)
+    if series is None:
+        raise InputError(f"No series in {path} is named like the {role}. Is it {_offer(found)}")
+    return series
+
+
+def _offer(found: Sequence[Series]) -> str:
+    names = " or ".join(series.provenance.name for series in found[:12]) + " or another" * (len(found) > 12)
+    return f"{names}? Give its own folder, or its number as in '{found[0].folder}#{found[0].number}'."

@@ -1,0 +1,1 @@
+"""Lesion measurements, agreement with a reference, and statistics over cases."""

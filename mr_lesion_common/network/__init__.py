@@ -1,0 +1,1 @@
+"""The U-Net: its description, its file, evaluation with numpy and training with torch."""

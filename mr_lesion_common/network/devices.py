@@ -1,0 +1,50 @@
+"""Choosing a processor, and its fastest safe precision."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from lesion_uda.settings import DEVICES
+
+from ..errors import InputError
+
+T = TypeVar("T")
+
+
+def run_on(name: str, job: Callable[[torch.device], T], warn: Callable[[str], None] = warnings.warn) -> T:
+    """Run `job` on the named device. If a GPU is missing or fails, say so and use the CPU."""
+    if name not in DEVICES:
+        raise InputError(f"The device '{name}' is unknown. Choose one of {', '.join(DEVICES)}.")
+    if name != "cpu" and torch.cuda.is_available():
+        try:
+            return job(torch.device("cuda"))
+        except RuntimeError as error:
+            warn(f"The GPU failed ({str(error).partition(chr(10))[0]}), so the CPU was used.")
+    elif name == "cuda":
+        warn("No usable GPU was found, so the CPU was used.")
+    return job(torch.device("cpu"))
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the processor computes in it; emulated, it is far slower than float32."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device.type))
+
+
+@cache
+def has_bfloat16(kind: str) -> bool:
+    if kind == "cuda":
+        return torch.cuda.get_device_capability()[0] >= 8
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+
+
+def to_tensor(array: np.ndarray, device: torch.device | str) -> torch.Tensor:
+    """Through DLPack, as the only torch that Slicer gets on macOS has no bridge to numpy 2."""
+    return torch.from_dlpack(array).to(device)
+
+
+def to_array(tensor: torch.Tensor) -> np.ndarray:
+    return np.from_dlpack(tensor.cpu())

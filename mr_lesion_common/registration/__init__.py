@@ -1,0 +1,1 @@
+"""Rigid alignment of one image to another."""
