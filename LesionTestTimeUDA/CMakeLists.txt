@@ -3,42 +3,51 @@ slicerMacroBuildScriptedModule(
   SCRIPTS
     LesionTestTimeUDA.py
     lesion_uda/__init__.py
-    lesion_uda/adaptation.py
-    lesion_uda/anatomy.py
-    lesion_uda/augment.py
-    lesion_uda/brain.py
+    lesion_uda/adaptation/__init__.py
+    lesion_uda/adaptation/adapter.py
+    lesion_uda/adaptation/discriminator.py
+    lesion_uda/adaptation/duration.py
+    lesion_uda/adaptation/safeguards.py
+    lesion_uda/adaptation/self_labels.py
+    lesion_uda/anatomy/__init__.py
+    lesion_uda/anatomy/brain.py
+    lesion_uda/anatomy/classes.py
+    lesion_uda/anatomy/contrast.py
+    lesion_uda/anatomy/places.py
     lesion_uda/cli.py
-    lesion_uda/contrast.py
-    lesion_uda/decision.py
-    lesion_uda/devices.py
-    lesion_uda/discriminator.py
-    lesion_uda/draw.py
-    lesion_uda/embedding.py
-    lesion_uda/estimate.py
-    lesion_uda/evaluation.py
-    lesion_uda/examples.py
+    lesion_uda/evaluation/__init__.py
+    lesion_uda/evaluation/embedding.py
+    lesion_uda/evaluation/regimes.py
+    lesion_uda/evaluation/report.py
     lesion_uda/files.py
-    lesion_uda/inference.py
-    lesion_uda/losses.py
-    lesion_uda/model.py
-    lesion_uda/network.py
-    lesion_uda/optimise.py
     lesion_uda/phantom.py
     lesion_uda/pipeline.py
-    lesion_uda/regimes.py
+    lesion_uda/preprocessing/__init__.py
+    lesion_uda/preprocessing/scan.py
+    lesion_uda/preprocessing/shading.py
+    lesion_uda/preprocessing/standard_space.py
     lesion_uda/result.py
-    lesion_uda/sampling.py
-    lesion_uda/scan.py
-    lesion_uda/self_labels.py
+    lesion_uda/segmentation/__init__.py
+    lesion_uda/segmentation/decision.py
+    lesion_uda/segmentation/inference.py
+    lesion_uda/segmentation/model.py
     lesion_uda/settings.py
-    lesion_uda/shading.py
     lesion_uda/slicer_module/__init__.py
     lesion_uda/slicer_module/logic.py
     lesion_uda/slicer_module/self_test.py
     lesion_uda/slicer_module/widget.py
-    lesion_uda/standard_space.py
-    lesion_uda/synthesis.py
-    lesion_uda/training.py
+    lesion_uda/synthesis/__init__.py
+    lesion_uda/synthesis/augment.py
+    lesion_uda/synthesis/heads.py
+    lesion_uda/synthesis/slices.py
+    lesion_uda/synthesis/tissues.py
+    lesion_uda/training/__init__.py
+    lesion_uda/training/anatomy.py
+    lesion_uda/training/cases.py
+    lesion_uda/training/cohorts.py
+    lesion_uda/training/lesions.py
+    lesion_uda/training/losses.py
+    lesion_uda/training/patches.py
   RESOURCES
     Resources/Icons/LesionTestTimeUDA.png
     Resources/UI/LesionTestTimeUDA.ui

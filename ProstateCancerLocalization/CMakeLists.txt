@@ -3,40 +3,49 @@ slicerMacroBuildScriptedModule(
   SCRIPTS
     ProstateCancerLocalization.py
     prostate_localization/__init__.py
-    prostate_localization/brix.py
     prostate_localization/channels.py
+    prostate_localization/classifier/__init__.py
+    prostate_localization/classifier/crf.py
+    prostate_localization/classifier/decision.py
+    prostate_localization/classifier/features.py
+    prostate_localization/classifier/logistic.py
+    prostate_localization/classifier/model.py
+    prostate_localization/classifier/svm.py
     prostate_localization/cli.py
-    prostate_localization/contrast.py
-    prostate_localization/crf.py
-    prostate_localization/dce.py
-    prostate_localization/decision.py
-    prostate_localization/dwi.py
     prostate_localization/estimator.py
-    prostate_localization/evaluation.py
-    prostate_localization/features.py
+    prostate_localization/evaluation/__init__.py
+    prostate_localization/evaluation/cross_validation.py
+    prostate_localization/evaluation/plots.py
+    prostate_localization/evaluation/report.py
     prostate_localization/files.py
-    prostate_localization/frames.py
-    prostate_localization/inputs.py
-    prostate_localization/logistic.py
-    prostate_localization/maps.py
-    prostate_localization/model.py
+    prostate_localization/maps/__init__.py
+    prostate_localization/maps/brix.py
+    prostate_localization/maps/compute.py
+    prostate_localization/maps/dce.py
+    prostate_localization/maps/dwi.py
+    prostate_localization/maps/frames.py
     prostate_localization/phantom.py
     prostate_localization/pipeline.py
-    prostate_localization/prior.py
-    prostate_localization/registration.py
+    prostate_localization/preprocessing/__init__.py
+    prostate_localization/preprocessing/alignment.py
+    prostate_localization/preprocessing/crop.py
+    prostate_localization/preprocessing/prepare.py
+    prostate_localization/preprocessing/swaps.py
+    prostate_localization/reading.py
     prostate_localization/result.py
-    prostate_localization/samples.py
-    prostate_localization/selection.py
     prostate_localization/settings.py
     prostate_localization/slicer_module/__init__.py
     prostate_localization/slicer_module/logic.py
     prostate_localization/slicer_module/self_test.py
     prostate_localization/slicer_module/sequences.py
+    prostate_localization/slicer_module/stack.py
     prostate_localization/slicer_module/widget.py
-    prostate_localization/stack.py
     prostate_localization/study.py
-    prostate_localization/svm.py
-    prostate_localization/training.py
+    prostate_localization/training/__init__.py
+    prostate_localization/training/cases.py
+    prostate_localization/training/fitting.py
+    prostate_localization/training/selection.py
+    prostate_localization/training/t2_prior.py
   RESOURCES
     Resources/Icons/ProstateCancerLocalization.png
     Resources/UI/ProstateCancerLocalization.ui

@@ -10,6 +10,7 @@ from mr_lesion_common.io.output import unused_path
 from mr_lesion_common.report import key_slices
 from prostate_localization import phantom as pelvis
 from prostate_localization.files import predict_files
+from prostate_localization.reading import StudyFiles
 from prostate_localization.settings import Settings as ProstateSettings
 from support import write_case
 
@@ -20,7 +21,7 @@ files = write_case(folder / "prostate-phantom", pelvis.make_phantom())
 channels = {name: files[name] for name in ("t2", "adc", "hbv", "ktrans")}
 results = {
     "prostate": predict_files(
-        channels, files["pz"], folder / "prostate", ProstateSettings(), gland=files["gland"]
+        StudyFiles(channels, files["pz"], files["gland"]), folder / "prostate", ProstateSettings()
     )
 }
 

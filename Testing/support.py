@@ -9,11 +9,16 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from mr_lesion_common.geometry import on_grid, sample
+from mr_lesion_common.geometry import on_grid, resample_array
 from mr_lesion_common.measures.metrics import dice
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("MRLESION_DATA", ROOT.parent / "shared" / "data"))
+PACKAGES = {
+    "mr_lesion_common": ROOT / "mr_lesion_common",
+    "prostate_localization": ROOT / "ProstateCancerLocalization" / "prostate_localization",
+    "lesion_uda": ROOT / "LesionTestTimeUDA" / "lesion_uda",
+}
 CHANNELS = ("t2", "adc", "hbv", "ktrans")
 
 array = sitk.GetArrayFromImage
@@ -34,7 +39,7 @@ def read_csv(path):
 
 def overlap(one, other):
     """Dice of two masks in physical space, whatever their grids."""
-    return dice(array(one) > 0, sample(other, one, nearest=True) > 0)
+    return dice(array(one) > 0, resample_array(other, one, nearest=True) > 0)
 
 
 def mapped(image, function):

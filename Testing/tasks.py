@@ -48,3 +48,16 @@ def case_task(case, output):
             "threads": os.environ.get("OMP_NUM_THREADS"),
         }
         (scratch / "run.json").write_text(json.dumps(record))
+
+
+def train_without_end(checkpoint, *, progress):
+    from mr_lesion_common.network import training
+
+    training.train_network(
+        training.Architecture((2, 3)),
+        lambda network, random: {"loss": network(random.normal(2, 1, 8, 8)).square().mean()},
+        training.Schedule(10**9),
+        training.torch.device("cpu"),
+        progress=progress,
+        checkpoint=training.Checkpoint(checkpoint, "run"),
+    )

@@ -2,10 +2,12 @@
 
 import json
 
+import numpy as np
 import pytest
-import torch
 
 from lesion_uda.segmentation.model import load_model
+from lesion_uda.settings import Decision
+from mr_lesion_common.network.numpy_unet import NumpyUNet
 from prostate_localization.pipeline import predict
 from prostate_localization.settings import Settings
 from prostate_localization.slicer_module.logic import ProstateCancerLocalizationLogic
@@ -22,11 +24,6 @@ def test_prostate_model_1(sort_keys, pelvis, tmp_path):
     assert (result.case_score, result.volume_ml) == pytest.approx((0.962, 1.136), rel=0.01)
 
 
-def test_unet_1():
-    log_odds = load_model(FORMATS / "unet-1.safetensors").network(torch.linspace(0, 2, 64).view(1, 1, 8, 8))
-    assert log_odds[0, 0].diagonal()[::3].tolist() == pytest.approx([-3.99263, -4.00474, -4.00591], abs=1e-4)
-
-
 def test_review_1(tmp_path):
     scene = open_scene(FORMATS / "review-1.mrb", tmp_path)
     logic = ProstateCancerLocalizationLogic(scene)
@@ -34,3 +31,13 @@ def test_review_1(tmp_path):
     logic.adjust(review, sensitivity=-1)
     [row] = review.listed
     assert (row["Review"], row["Side"], row["Volume (mL)"]) == ("accepted", "left", pytest.approx(1.00872))
+
+
+@pytest.mark.parametrize(
+    ("version", "decision"), [(1, Decision(0.97, 0.8, 0.6, 0.4)), (2, Decision(0.9, 0.7, 0.5, 0.3))]
+)
+def test_unet(version, decision):
+    model = load_model(FORMATS / f"unet-{version}.safetensors")
+    log_odds = NumpyUNet(model.network)(np.linspace(0, 2, 64).reshape(1, 8, 8))
+    assert log_odds[0].diagonal()[::3].tolist() == pytest.approx([-3.99263, -4.00474, -4.00591], abs=1e-4)
+    assert model.decision == decision

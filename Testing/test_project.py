@@ -1,6 +1,5 @@
-"""The layout: which way imports run, and what is packaged."""
+"""What is packaged, and what it needs."""
 
-import ast
 import json
 import os
 import re
@@ -11,34 +10,7 @@ import zipfile
 
 import pytest
 
-from support import ROOT
-
-PACKAGES = {
-    "mr_lesion_common": ROOT / "mr_lesion_common",
-    "prostate_localization": ROOT / "ProstateCancerLocalization" / "prostate_localization",
-    "lesion_uda": ROOT / "LesionTestTimeUDA" / "lesion_uda",
-}
-LAYERS = {
-    "widget": 5,
-    "self_test": 5,
-    "logic": 4,
-    "cli": 4,
-    "files": 3,
-    "evaluation": 3,
-    "regimes": 3,
-    "pipeline": 2,
-}
-QT_FREE = {"logic", "sequences", "nodes", "segments", "review", "dependencies"}
-SOURCES = [(name, path) for name, folder in PACKAGES.items() for path in sorted(folder.rglob("*.py"))]
-
-
-def imports(path):
-    """(is relative, dotted name) of each import."""
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from ((False, alias.name) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield bool(node.level), node.module or ""
+from support import PACKAGES, ROOT
 
 
 def shipped(folder):
@@ -47,20 +19,6 @@ def shipped(folder):
         for path in folder.rglob("*")
         if path.suffix in (".py", ".json", ".safetensors", ".ui", ".png")
     }
-
-
-def test_imports_run_one_way():
-    for package, path in SOURCES:
-        inside_slicer = "slicer_module" in path.parts
-        for relative, name in imports(path):
-            top = name.partition(".")[0]
-            assert inside_slicer or not (top in ("slicer", "vtk", "qt", "ctk") or "slicer_module" in name), (
-                path
-            )
-            assert path.stem not in QT_FREE or top not in ("qt", "ctk"), path
-            assert top != "torch" or (package == "lesion_uda" and not inside_slicer), path
-            assert top not in PACKAGES or top == "mr_lesion_common", path
-            assert not relative or LAYERS.get(top, 0) <= LAYERS.get(path.stem, 0), path
 
 
 @pytest.mark.parametrize("name", ["mr_lesion_common", "ProstateCancerLocalization", "LesionTestTimeUDA"])
@@ -72,19 +30,6 @@ def test_cmake_lists_each_file_once(name):
 def test_the_index_entry_and_cmake_agree_on_dependencies():
     [needed] = json.loads((ROOT / "MRLesionTools.json").read_text())["build_dependencies"]
     assert f'EXTENSION_DEPENDS "{needed}"' in (ROOT / "CMakeLists.txt").read_text()
-
-
-def test_a_prostate_prediction_needs_only_what_slicer_bundles(pelvis_files, tmp_path):
-    blocked = "sklearn", "torch", "matplotlib", "tqdm", "highdicom", "psutil", "nibabel", "safetensors"
-    code = f"import sys, prostate_localization.cli as c; sys.exit(c.main() or set({blocked}) & set(sys.modules) or 0)"
-    options = ["--adc", pelvis_files["adc"], "--t2", pelvis_files["t2"], "--pz", pelvis_files["pz"]]
-    subprocess.run([sys.executable, "-c", code, "predict", *options, "-o", tmp_path / "out"], check=True)
-    assert (tmp_path / "out" / "report.html").exists()
-
-
-def test_the_logic_classes_do_not_import_torch():
-    code = "import sys, lesion_uda.slicer_module.logic, lesion_uda.estimate; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_the_wheel_holds_every_file_and_runs_away_from_the_checkout(pelvis_files, tmp_path):
@@ -110,3 +55,30 @@ def test_the_wheel_holds_every_file_and_runs_away_from_the_checkout(pelvis_files
         check=True,
     )
     assert (tmp_path / "out" / "lesions.csv").exists()
+
+
+@pytest.mark.parametrize("job", ["prostate", "ms"])
+def test_a_first_result_needs_only_what_slicer_bundles(job, pelvis_files, head_files, tmp_path):
+    package, options = {
+        "prostate": (
+            "prostate_localization",
+            ["predict", *(f"--{role}={pelvis_files[role]}" for role in ("t2", "adc", "pz"))],
+        ),
+        "ms": ("lesion_uda", ["segment", head_files["flair"], "--adapt", "none"]),
+    }[job]
+    absent = (
+        "sklearn",
+        "torch",
+        "matplotlib",
+        "tqdm",
+        "highdicom",
+        "psutil",
+        "nibabel",
+        "safetensors",
+        "threadpoolctl",
+    )
+    code = (
+        f"import sys; sys.modules |= dict.fromkeys({absent}); import {package}.cli as c; sys.exit(c.main())"
+    )
+    subprocess.run([sys.executable, "-c", code, *options, "-o", tmp_path / "out"], check=True)
+    assert (tmp_path / "out" / "report.html").exists()

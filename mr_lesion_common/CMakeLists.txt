@@ -2,27 +2,51 @@ ctkMacroCompilePythonScript(
   TARGET_NAME mr_lesion_common
   SCRIPTS
     __init__.py
-    batch.py
-    cohort.py
-    command.py
-    dicom_frames.py
-    dicom_seg.py
-    dicom_series.py
     errors.py
-    figures.py
+    execution/__init__.py
+    execution/batch.py
+    execution/command.py
+    execution/job.py
+    execution/threads.py
+    execution/worker.py
     geometry.py
     images.py
-    job.py
-    lesions.py
-    metrics.py
-    nifti.py
-    output.py
-    overlay.py
-    page.py
+    io/__init__.py
+    io/cohort.py
+    io/dicom/__init__.py
+    io/dicom/frames.py
+    io/dicom/series.py
+    io/dicom/terminology.py
+    io/limits.py
+    io/nifti.py
+    io/output.py
+    io/provenance.py
+    io/records.py
+    measures/__init__.py
+    measures/lesions.py
+    measures/metrics.py
+    measures/statistics.py
+    network/__init__.py
+    network/architecture.py
+    network/checkpoint.py
+    network/devices.py
+    network/model_file.py
+    network/numpy_unet.py
+    network/randomness.py
+    network/schedule.py
+    network/tensor_file.py
+    network/torch_unet.py
+    network/training.py
+    network/volumes.py
     progress.py
-    provenance.py
-    records.py
+    registration/__init__.py
+    registration/rigid.py
     report.py
+    reporting/__init__.py
+    reporting/dicom_seg.py
+    reporting/figures.py
+    reporting/overlay.py
+    reporting/page.py
     result.py
     slicer_module/__init__.py
     slicer_module/dependencies.py
@@ -36,9 +60,6 @@ ctkMacroCompilePythonScript(
     slicer_module/review_table.py
     slicer_module/segments.py
     slicer_module/views.py
-    statistics.py
-    terminology.py
-    worker.py
   RESOURCES
     slicer_module/JobBar.ui
     slicer_module/ReviewTable.ui

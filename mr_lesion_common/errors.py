@@ -1,5 +1,8 @@
 """The failures that users are meant to see."""
 
+import traceback
+from pathlib import Path
+
 CRASHED = "The computation ended abruptly, most often for lack of memory. Close other programs and try again."
 
 
@@ -29,4 +32,7 @@ def explain(error: BaseException) -> str:
         return "The computer ran out of memory. Close other programs, or crop the images, and try again."
     if isinstance(error, OSError):
         return f"A file could not be read or written ({error}). Check the free space and the permissions."
-    return f"Unexpected {type(error).__name__}: {error}. Please report this as a fault."
+    calls = " > ".join(
+        f"{Path(call.filename).name}:{call.lineno}" for call in traceback.extract_tb(error.__traceback__)
+    )
+    return f"Unexpected {type(error).__name__}: {error}. Please report this as a bug, with its traceback: {calls}"

@@ -13,6 +13,15 @@ THICK_SLICE_RATIO = 1.5
 PLANES = {"axial": "LPS", "coronal": "LSP", "sagittal": "PSL"}
 
 
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+"""Its own inverse."""
+
+
+def swap_lps_ras(points: np.ndarray | Sequence[float]) -> np.ndarray:
+    """Points or directions (..., 3) from SimpleITK's LPS to Slicer's RAS, or back."""
+    return np.asarray(points) * LPS_TO_RAS.diagonal()[:3]
+
+
 def affine(grid: sitk.Image) -> np.ndarray:
     """The 4 x 4 matrix from an (i, j, k) index to LPS."""
     matrix = np.eye(4)
@@ -112,7 +121,9 @@ def resample(
     )
 
 
-def sample(image: sitk.Image, grid: sitk.Image, *, nearest: bool = False, extend: bool = False) -> np.ndarray:
+def resample_array(
+    image: sitk.Image, grid: sitk.Image, *, nearest: bool = False, extend: bool = False
+) -> np.ndarray:
     """The array of `resample`."""
     return sitk.GetArrayFromImage(resample(image, grid, nearest=nearest, extend=extend))
 

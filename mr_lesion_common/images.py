@@ -2,7 +2,6 @@
 
 import math
 import zlib
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,8 @@ import SimpleITK as sitk
 from .errors import InputError
 from .geometry import on_grid
 from .io import nifti
+from .io.dicom import Fits
+from .io.limits import check_size
 from .io.provenance import Provenance
 
 READERS = {
@@ -18,11 +19,7 @@ READERS = {
     **dict.fromkeys((".seg.nrrd", ".nrrd", ".nhdr"), "NrrdImageIO"),
     **dict.fromkeys((".mha", ".mhd"), "MetaImageIO"),
 }
-MAX_VOXELS = 2**28
 MAX_LABELS = 32
-
-Fits = Callable[[str], bool]
-"""Whether a DICOM series with this description suits a role."""
 
 
 def read_image(path: str | Path, role: str = "image", fits: Fits | None = None) -> sitk.Image:
@@ -60,13 +57,6 @@ def image_suffix(path: Path) -> str | None:
     return next((suffix for suffix in READERS if path.name.lower().endswith(suffix)), None)
 
 
-def check_size(voxels: int, name: str) -> None:
-    if voxels > MAX_VOXELS:
-        raise InputError(
-            f"{name} has {voxels:,} voxels, over the limit of {MAX_VOXELS:,}. Crop or downsample it."
-        )
-
-
 def as_intensity(image: sitk.Image, name: str) -> sitk.Image:
     """A float32 3D copy in which NaN and infinity are 0. A blank image or a mask is refused."""
     image = _as_volume(image, name)
@@ -77,6 +67,15 @@ def as_intensity(image: sitk.Image, name: str) -> sitk.Image:
     if _levels(values[values != 0]) < 8:
         raise InputError(f"{name} looks like a mask, not a scan: it has only a few values. Choose the scan.")
     return on_grid(values, image)
+
+
+def is_scan(image: sitk.Image) -> bool:
+    """Whether it is one volume of many grey levels, as no mask is."""
+    try:
+        as_intensity(image, "The image")
+    except InputError:
+        return False
+    return True
 
 
 def as_mask(image: sitk.Image, name: str, *, lesions: bool = False) -> sitk.Image:

@@ -60,7 +60,7 @@ def write_report(result: Result, path: Path) -> None:
         result.TITLE,
         [
             page.paragraph(result.headline(), "lead"),
-            page.paragraph(result.not_assessed()),
+            page.paragraph(" ".join(result.notes(result.table))),
             *(page.paragraph(warning, "warning") for warning in record["warnings"]),
             page.heading("Key slices"),
             page.paragraph("Lesions are outlined in red, and the assessed tissue in blue.", "note"),

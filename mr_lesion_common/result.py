@@ -4,7 +4,7 @@ import platform
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,6 +38,8 @@ class Result(ABC):
     ALGORITHM: ClassVar[str]
     REGION: ClassVar[Concept]
     COLUMNS: ClassVar[tuple[str, ...]]
+    SHORT_TITLES: ClassVar[dict[str, str]] = {}
+    """For the job's own columns, where a panel has no room for the whole."""
     ASSESSED: ClassVar[str]
     """The key of the mask in `maps` outside which nothing was assessed."""
     SAVED: ClassVar[tuple[str, ...]] = ()
@@ -58,6 +60,10 @@ class Result(ABC):
     @abstractmethod
     def backgrounds(self) -> dict[str, sitk.Image]:
         """The scans to show the lesions on, by caption."""
+
+    def notes(self, rows: Sequence[Row]) -> list[str]:
+        """What to keep in mind when reading these rows."""
+        return [self.not_assessed()]
 
     def row(self, number: int, voxels: np.ndarray) -> Row:
         cells = {"Lesion": number, **measure(voxels, self.probability), **self.describe(voxels)}
@@ -93,7 +99,7 @@ def describe_run(inputs: Mapping[str, sitk.Image], model: Any, path: Path | None
 
 
 def versions() -> dict[str, str]:
-    loaded = [name for name in ("numpy", "scipy", "SimpleITK", "torch") if name in sys.modules]
+    loaded = [name for name in ("numpy", "scipy", "SimpleITK", "torch") if sys.modules.get(name)]
     found: dict[str, str] = {name: str(sys.modules[name].__version__) for name in loaded}
     return {"MRLesionTools": __version__, "Python": platform.python_version(), **found}
 

@@ -3,15 +3,19 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mr_lesion_common.execution.command import CommandLine, announce
 from mr_lesion_common.io.output import display
+from mr_lesion_common.network.schedule import DEVICES
 from mr_lesion_common.progress import Progress, duration
 
-from .settings import ADAPTATIONS, DEVICES, RECIPES, REGIMES, SHIPPED_MODEL, Settings
+from .settings import ADAPTATIONS, RECIPES, REGIMES, SHIPPED_MODEL, Settings
+
+if TYPE_CHECKING:
+    from mr_lesion_common.execution.batch import BatchJob
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -53,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     _add_settings(parser)
 
-    _add_settings(command.add_batch(_batch))
+    _add_settings(command.add_batch(_batch_job))
     return command.run(argv)
 
 
@@ -99,14 +103,13 @@ def _segment(arguments: argparse.Namespace, progress: Progress) -> None:
 
 
 def _train(arguments: argparse.Namespace, progress: Progress) -> None:
-    from .training.lesions import train_cohorts
+    from .training.cohorts import train_cohorts
 
-    changes = {
-        name: value for name in ("steps", "batch", "seed") if (value := getattr(arguments, name)) is not None
-    }
-    recipe = replace(RECIPES[arguments.preset], **changes)
+    recipe = RECIPES[arguments.preset].with_schedule(
+        steps=arguments.steps, batch=arguments.batch, seed=arguments.seed
+    )
     if arguments.widths:
-        recipe = replace(recipe, architecture=replace(recipe.architecture, widths=tuple(arguments.widths)))
+        recipe = recipe.with_widths(tuple(arguments.widths))
     train_cohorts(
         arguments.cohorts,
         arguments.output,
@@ -132,21 +135,16 @@ def _evaluate(arguments: argparse.Namespace, progress: Progress) -> None:
     print(f"Report: {arguments.output / 'report.html'}")
 
 
-def _batch(arguments: argparse.Namespace, progress: Progress) -> int:
-    from mr_lesion_common.execution.batch import announce_batch, run_batch
+def _batch_job(arguments: argparse.Namespace) -> "BatchJob":
+    from mr_lesion_common.execution.batch import BatchJob
 
     from .files import segment_case
     from .segmentation.model import load_model
 
     settings = _settings(arguments)
     model = load_model(settings.model or SHIPPED_MODEL)
-    identity = str((settings.plan, settings.seed, settings.source and settings.source.name, model.sha256))
-    options = {"workers": arguments.workers, "scheduler": arguments.scheduler}
-    task = partial(segment_case, settings=settings)
-    rows = run_batch(
-        arguments.cohort, arguments.output, task, identity, gigabytes=2.0, **options, progress=progress
-    )
-    return announce_batch(rows, arguments.output)
+    identity = str((settings.plan, settings.source and settings.source.name, model.sha256))
+    return BatchJob(partial(segment_case, settings=settings), identity, 2.0)
 
 
 if __name__ == "__main__":

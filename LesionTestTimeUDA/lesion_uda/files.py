@@ -6,11 +6,12 @@ from pathlib import Path
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.images import read_image
 from mr_lesion_common.io.cohort import Case
-from mr_lesion_common.io.output import check_new_folder
+from mr_lesion_common.io.output import check_new_folder, checkpoint_path
 from mr_lesion_common.progress import Progress, Step, silent
 from mr_lesion_common.report import write_result
 
 from .anatomy.contrast import is_flair
+from .pipeline import segment
 from .result import LesionResult
 from .settings import Settings
 
@@ -29,13 +30,12 @@ def segment_files(
     progress(Step("Reading"))
     image, *others = (read_image(path, "FLAIR", is_flair) for path in (flair, *also))
     mask = read_image(brain, "brain mask") if brain else None
-    from .pipeline import segment
 
-    checkpoint = Path(f"{output.resolve()}.checkpoint") if settings.adapt == "paper" else None
-    result = segment(image, settings, brain=mask, also=others, checkpoint=checkpoint, progress=progress)
+    resumable = output.resolve() if settings.adapt == "paper" else None
+    result = segment(image, settings, brain=mask, also=others, resume_beside=resumable, progress=progress)
     write_result(result, output, {"flair": image}, progress=progress)
-    if checkpoint:
-        checkpoint.unlink(missing_ok=True)
+    if resumable:
+        checkpoint_path(resumable).unlink(missing_ok=True)
     return result
 
 

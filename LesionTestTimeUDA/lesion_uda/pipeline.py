@@ -7,30 +7,25 @@ from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
-import torch
 
 from mr_lesion_common.geometry import crop_around, crop_to, on_grid
 from mr_lesion_common.images import as_intensity, as_mask
 from mr_lesion_common.io.cohort import read_cohort
 from mr_lesion_common.io.provenance import check_together
-from mr_lesion_common.measures.lesions import paint, voxel_ml
-from mr_lesion_common.network.devices import run_on
-from mr_lesion_common.network.torch_unet import UNet
-from mr_lesion_common.network.training import Checkpoint, digest
+from mr_lesion_common.measures.lesions import paint
+from mr_lesion_common.network.numpy_unet import NumpyUNet
 from mr_lesion_common.progress import Progress, Step, silent
-from mr_lesion_common.result import describe_run, timed
+from mr_lesion_common.result import describe_run, timed, versions
 
-from .adaptation.adapter import Adaptation
 from .anatomy.contrast import check_flair
 from .anatomy.places import place_map
 from .preprocessing.scan import Scan, prepare
 from .result import LesionResult
-from .segmentation.decision import calibrated, fault, lesion_voxels, uncertainty, without_inventions
+from .segmentation.decision import calibrated, lesion_voxels, uncertainty
 from .segmentation.inference import predict
 from .segmentation.model import Model, load_model
-from .settings import SHIPPED_MODEL, Plan, Settings
-from .training.cases import read_examples
-from .training.patches import Example
+from .settings import SHIPPED_MODEL, Decision, Settings
+from .training.cases import read_labelled_scans
 
 
 def segment(
@@ -39,12 +34,13 @@ def segment(
     *,
     brain: sitk.Image | None = None,
     also: Sequence[sitk.Image] = (),
-    checkpoint: Path | None = None,
+    resume_beside: Path | None = None,
     progress: Progress = silent,
 ) -> LesionResult:
     """Lesions on the grid of `flair`. `also` are further scans to adapt on.
 
-    Before adapting, the unadapted result is passed to `progress` as a step's `preview`.
+    Before adapting, the unadapted result is passed to `progress` as a step's `preview`. Up to there, torch is
+    not needed. With `resume_beside`, adaptation keeps a checkpoint beside that path.
     """
     settings = settings or Settings()
     timings: dict[str, float] = {}
@@ -73,60 +69,33 @@ def segment(
         "warnings": warnings,
     }
 
-    def run(device: torch.device) -> LesionResult:
-        network = model.network.to(device)
-        with timed(timings, "segmentation"):
-            before = [predict(network, scan, progress) for scan in scans]
-            first = _unadapted(flair, scans[0], before[0], record | {"device": device.type})
-        if plan is None:
-            return first
-        if not first.voxels:
-            warnings.append("No lesion was found, so there was nothing to adapt to.")
-            return first
-        progress(Step("Preparing to adapt", preview=first))
-        with timed(timings, "adaptation"):
-            source = read_examples(cases, model.preprocessing, progress=progress) if cases else []
-            arrays = [scan.brain for scan in scans] + [example.label for example in source]
-            resume = (
-                Checkpoint(checkpoint, digest((plan, settings.seed, model.sha256), arrays))
-                if checkpoint
-                else None
-            )
-            adapted, steps = adapt(network, scans, before, source, plan, settings.seed, progress, resume)
-            after, problem = guarded(adapted, scans[0], before[0], plan, progress)
-        if steps < plan.steps:
-            warnings.append(f"Adaptation was stopped after {steps} of {plan.steps} steps.")
-        if problem:
-            warnings.append(f"{problem}, so the unadapted result is kept.")
-            return first
-        return _adapted(first, scans[0], after, steps)
+    with timed(timings, "segmentation"):
+        network = NumpyUNet(model.network)
+        before = [predict(network, scan, progress) for scan in scans]
+        first = _unadapted(flair, scans[0], before[0], model.decision, record | {"device": "cpu"})
+    if plan is None:
+        return first
+    if not first.voxels:
+        warnings.append("No lesion was found, so there was nothing to adapt to.")
+        return first
+    progress(Step("Preparing to adapt", preview=first))
+    with timed(timings, "adaptation"):
+        from .adaptation.adapter import adapt_and_predict
 
-    return run_on(settings.device, run, warnings.append)
-
-
-def adapt(
-    network: UNet,
-    scans: Sequence[Scan],
-    predictions: Sequence[np.ndarray],
-    source: Sequence[Example],
-    plan: Plan,
-    seed: int,
-    progress: Progress = silent,
-    checkpoint: Checkpoint | None = None,
-) -> tuple[UNet, int]:
-    """An adapted copy of the network, and the steps it took."""
-    adaptation = Adaptation(network, scans, predictions, source, plan, seed)
-    return adaptation.network, adaptation.run(progress, checkpoint)
-
-
-def guarded(
-    network: UNet, scan: Scan, before: np.ndarray, plan: Plan, progress: Progress = silent
-) -> tuple[np.ndarray, str | None]:
-    """The adapted network's probabilities; or `before`, and what went wrong."""
-    after = predict(network, scan, progress)
-    if problem := fault(before, after, voxel_ml(scan.grid)):
-        return before, problem
-    return without_inventions(before, after) if plan.self_taught else after, None
+        source = read_labelled_scans(cases, model.preprocessing, progress=progress) if cases else []
+        outcome = adapt_and_predict(
+            model, scans, before, source, plan, settings.device, resume_beside, progress
+        )
+    warnings += outcome.warnings
+    if outcome.probability is None:
+        return first
+    image, voxels, doubt = _restored(scans[0], outcome.probability, flair, model.decision, adapted=True)
+    changes = {
+        "versions": versions(),
+        "device": outcome.device,
+        "adaptation": {"kept": True, "steps": outcome.steps},
+    }
+    return LesionResult(image, voxels, first.maps | {"uncertainty": doubt}, first.record | changes)
 
 
 def _checked(flair: sitk.Image, brain: sitk.Image | None, model: Model) -> Scan:
@@ -136,9 +105,9 @@ def _checked(flair: sitk.Image, brain: sitk.Image | None, model: Model) -> Scan:
 
 
 def _unadapted(
-    flair: sitk.Image, scan: Scan, probability: np.ndarray, record: dict[str, Any]
+    flair: sitk.Image, scan: Scan, probability: np.ndarray, decision: Decision, record: dict[str, Any]
 ) -> LesionResult:
-    image, voxels, doubt = _restored(scan, probability, flair, adapted=False)
+    image, voxels, doubt = _restored(scan, probability, flair, decision, adapted=False)
     brain = scan.restore(scan.brain, flair, nearest=True)
     maps = {
         "unadapted": on_grid(paint(voxels, flair.GetSize()[::-1]) > 0, flair),
@@ -150,16 +119,16 @@ def _unadapted(
     return LesionResult(image, voxels, maps, record | {"adaptation": {"kept": False, "steps": 0}})
 
 
-def _adapted(first: LesionResult, scan: Scan, probability: np.ndarray, steps: int) -> LesionResult:
-    image, voxels, doubt = _restored(scan, probability, first.probability, adapted=True)
-    record = first.record | {"adaptation": {"kept": True, "steps": steps}}
-    return LesionResult(image, voxels, first.maps | {"uncertainty": doubt}, record)
-
-
 def _restored(
-    scan: Scan, probability: np.ndarray, grid: sitk.Image, *, adapted: bool
+    scan: Scan, probability: np.ndarray, grid: sitk.Image, decision: Decision, *, adapted: bool
 ) -> tuple[sitk.Image, dict[int, np.ndarray], sitk.Image]:
     # Zeroing the negligible keeps the files small and quick to write.
     raw = scan.restore(np.where(probability > 2e-4, probability, 0).astype(np.float32), grid)
-    values = calibrated(sitk.GetArrayViewFromImage(raw), adapted=adapted)
-    return on_grid(values, grid), lesion_voxels(raw, thin=scan.thin), on_grid(uncertainty(values), grid)
+    values = calibrated(
+        sitk.GetArrayViewFromImage(raw), decision.slope_adapted if adapted else decision.slope_unadapted
+    )
+    return (
+        on_grid(values, grid),
+        lesion_voxels(raw, decision.min_peak(thin=scan.thin)),
+        on_grid(uncertainty(values), grid),
+    )

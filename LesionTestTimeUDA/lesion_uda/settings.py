@@ -5,21 +5,30 @@ from pathlib import Path
 from typing import Any
 
 from mr_lesion_common.errors import InputError
+from mr_lesion_common.network.architecture import Architecture
+from mr_lesion_common.network.schedule import DEVICES, Schedule
 
 SHIPPED_MODEL = Path(__file__).parent / "models" / "compact.safetensors"
 REGIMES = ("none", "classic", "one-shot", "test-time", "supervised")
-DEVICES = ("auto", "cpu", "cuda")
 
 
 @dataclass(frozen=True)
-class Architecture:
-    widths: tuple[int, ...] = (16, 32, 48, 64, 96)
-    norm: str = "batch"
-    first_kernel: int = 3
+class Decision:
+    """What is tuned for one network, and kept in its file. The defaults take the network at its word."""
 
-    def __post_init__(self) -> None:
-        if not (2 <= len(self.widths) <= 6 and all(1 <= width <= 1024 for width in self.widths)):
-            raise InputError(f"The widths {self.widths} cannot be used. Give 2 to 6 numbers from 1 to 1024.")
+    min_peak_thick: float = 0.5
+    min_peak_thin: float = 0.5
+    """The probability that a lesion must reach somewhere. Thin scans average three planes, which agree less than a
+    thick slice and its mirror do."""
+    slope_unadapted: float = 1.0
+    slope_adapted: float = 1.0
+    """The share of the network's log-odds that holds on an unseen site; less once it has learned its own labels."""
+
+    def min_peak(self, *, thin: bool) -> float:
+        return self.min_peak_thin if thin else self.min_peak_thick
+
+
+COMPACT_DECISION = Decision(0.97, 0.8, 0.6, 0.4)
 
 
 @dataclass(frozen=True)
@@ -27,32 +36,36 @@ class Recipe:
     """How a lesion network is trained."""
 
     architecture: Architecture = field(default_factory=Architecture)
+    schedule: Schedule = field(default_factory=lambda: Schedule(6000, weight_decay=0.03))
+    decision: Decision = COMPACT_DECISION
     preprocessing: str = "standard"
-    steps: int = 6000
-    batch: int = 8
     patch: int = 112
-    learning_rate: float = 3e-3
-    simulate: bool = True
-    """Simulate scanners and lesions, add cross-entropy and decay the rate; off is the paper's way."""
-    seed: int = 0
+    augmentation: str = "simulated"
+    """'simulated' scanners and lesions, or the 'paper's affine, bias field and k-space artefacts."""
+    balanced_loss: bool = True
+    """Add cross-entropy and each slice's own Dice to the batch's."""
 
-    def __post_init__(self) -> None:
-        if min(self.steps, self.batch) < 1 or self.seed < 0:
-            raise InputError(
-                "Steps and batch must be at least 1, and the seed at least 0. Correct the setting."
-            )
+    def with_schedule(self, **changes: float | None) -> "Recipe":
+        return replace(self, schedule=_changed(self.schedule, changes))
+
+    def with_widths(self, widths: tuple[int, ...]) -> "Recipe":
+        """Another network, for which nothing has been tuned."""
+        if widths == self.architecture.widths:
+            return self
+        return replace(self, architecture=replace(self.architecture, widths=widths), decision=Decision())
 
 
+PAPER_SCHEDULE = Schedule(15_000, batch=20, learning_rate=1e-3, cosine_decay=False, max_gradient_norm=None)
 RECIPES = {
     "compact": Recipe(),
     "paper": Recipe(
         Architecture((64, 96, 128, 256, 512), "instance", 5),
+        PAPER_SCHEDULE,
+        Decision(),
         preprocessing="paper",
-        steps=15_000,
-        batch=20,
         patch=256,
-        learning_rate=1e-3,
-        simulate=False,
+        augmentation="paper",
+        balanced_loss=False,
     ),
 }
 
@@ -61,18 +74,19 @@ RECIPES = {
 class Plan:
     """The work of one adaptation."""
 
-    steps: int
-    batch: int = 8
+    schedule: Schedule
     patch: int = 96
-    learning_rate: float = 4e-4
-    self_taught: bool = True
-    """Learn from the scan's own confident labels and pasted lesions, with the encoder held; off is the paper's way."""
+    self_training: bool = True
+    """Learn from the scan's own confident labels, and from lesions pasted into it."""
+    freeze_encoder: bool = True
+    drop_unsupported: bool = True
+    """Drop lesions of which the unadapted network saw nothing."""
 
 
 PLANS = {
-    "quick": Plan(100),
-    "thorough": Plan(1000, learning_rate=2e-4),
-    "paper": Plan(15_000, batch=20, patch=256, learning_rate=1e-3, self_taught=False),
+    "quick": Plan(Schedule(100, learning_rate=4e-4)),
+    "thorough": Plan(Schedule(1000, learning_rate=2e-4)),
+    "paper": Plan(PAPER_SCHEDULE, 256, self_training=False, freeze_encoder=False, drop_unsupported=False),
 }
 ADAPTATIONS = ("none", *PLANS)
 
@@ -101,10 +115,9 @@ class Settings:
             raise InputError(
                 "The paper's adaptation needs source scans and a model trained on them. Give both."
             )
-        if self.seed < 0 or any(value < 1 for value in self._changes.values()):
-            raise InputError(
-                "Steps and batch must be at least 1, and the seed at least 0. Correct the setting."
-            )
+        if self.device not in DEVICES:
+            raise InputError(f"The device '{self.device}' is unknown. Choose one of {', '.join(DEVICES)}.")
+        self._schedule(Schedule(1))
         if self.patch is not None and (self.patch % 32 or not 64 <= self.patch <= 512):
             raise InputError(
                 f"The patch size {self.patch} cannot be used. Give a multiple of 32 from 64 to 512."
@@ -112,10 +125,12 @@ class Settings:
 
     @property
     def plan(self) -> Plan | None:
-        return replace(PLANS[self.adapt], **self._changes) if self.adapt in PLANS else None
+        plan = PLANS.get(self.adapt)
+        return plan and replace(plan, schedule=self._schedule(plan.schedule), patch=self.patch or plan.patch)
 
-    @property
-    def _changes(self) -> dict[str, Any]:
-        return {
-            name: value for name in ("steps", "batch", "patch") if (value := getattr(self, name)) is not None
-        }
+    def _schedule(self, preset: Schedule) -> Schedule:
+        return _changed(preset, {"steps": self.steps, "batch": self.batch, "seed": self.seed})
+
+
+def _changed(schedule: Schedule, changes: dict[str, Any]) -> Schedule:
+    return replace(schedule, **{name: value for name, value in changes.items() if value is not None})

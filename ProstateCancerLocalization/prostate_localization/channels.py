@@ -16,7 +16,6 @@ DCE_MAPS = {
     "iauc90": "IAUC90",
 }
 LABELS = {"t2": "T2", "adc": "ADC", "hbv": "High-b", **DCE_MAPS}
-NOT_CHANNELS = ("pz", "gland", "lesion", "study", "assessed")
 ADC_SCALES = (1.0, 10.0, 1e3, 1e6, 1e12)
 """From 1e-6, 1e-5 and 1e-3 mm²/s, from mm²/s and from m²/s."""
 

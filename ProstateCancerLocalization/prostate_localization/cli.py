@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.execution.command import CommandLine, announce
@@ -13,6 +14,9 @@ from mr_lesion_common.io.output import check_new_folder, display
 from mr_lesion_common.progress import Progress
 
 from .settings import CRITERIA, PRESETS, Settings
+
+if TYPE_CHECKING:
+    from mr_lesion_common.execution.batch import BatchJob
 
 NAMED = {"t2": "T2-weighted image", "adc": "ADC map", "hbv": "high-b image", "ktrans": "Ktrans map"}
 
@@ -73,7 +77,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--high-b", type=float, default=1400.0, metavar="B", help="b-value to compute (default: 1400)"
     )
 
-    _add_settings(command.add_batch(_batch))
+    _add_settings(command.add_batch(_batch_job))
     return command.run(argv)
 
 
@@ -106,6 +110,7 @@ def _settings(arguments: argparse.Namespace) -> Settings:
 
 def _predict(arguments: argparse.Namespace, progress: Progress) -> None:
     from .files import predict_files
+    from .reading import StudyFiles
 
     channels = {name: path for name in NAMED if (path := getattr(arguments, name))}
     for option in arguments.channel:
@@ -115,12 +120,9 @@ def _predict(arguments: argparse.Namespace, progress: Progress) -> None:
                 f"'--channel {option}' is incomplete or repeats a channel. Write NAME=FILE, once for each."
             )
         channels[name.lower()] = Path(path)
-    sources = {key: getattr(arguments, key) for key in ("gland", "study", "dwi")}
+    files = StudyFiles(channels, arguments.pz, arguments.gland, arguments.study, arguments.dwi)
     announce(
-        predict_files(
-            channels, arguments.pz, arguments.output, _settings(arguments), **sources, progress=progress
-        ),
-        arguments.output,
+        predict_files(files, arguments.output, _settings(arguments), progress=progress), arguments.output
     )
 
 
@@ -142,14 +144,15 @@ def _evaluate(arguments: argparse.Namespace, progress: Progress) -> None:
 
 
 def _dce(arguments: argparse.Namespace, progress: Progress) -> None:
-    from .files import read_mask, write_maps
+    from .files import write_maps
     from .maps.dce import dce_maps
     from .maps.frames import read_dynamic
+    from .reading import read_mask_file
 
     check_new_folder(arguments.output)
     frames = read_dynamic(arguments.series, frame_seconds=arguments.frame_seconds, times=arguments.times)
     result = dce_maps(
-        frames, mask=read_mask(arguments.mask, "timing") if arguments.mask else None, progress=progress
+        frames, mask=read_mask_file(arguments.mask, "timing") if arguments.mask else None, progress=progress
     )
     write_maps(
         result.maps, arguments.output, {"bolus_s": result.bolus_seconds, "times_s": frames.axis.tolist()}
@@ -171,20 +174,15 @@ def _dwi(arguments: argparse.Namespace, progress: Progress) -> None:
     print(f"b-values {', '.join(f'{b:g}' for b in sorted(set(frames.axis)))}. Maps: {arguments.output}")
 
 
-def _batch(arguments: argparse.Namespace, progress: Progress) -> int:
-    from mr_lesion_common.execution.batch import announce_batch, run_batch
+def _batch_job(arguments: argparse.Namespace) -> "BatchJob":
+    from mr_lesion_common.execution.batch import BatchJob
 
     from .classifier.model import load_model
     from .files import predict_case
 
     settings = _settings(arguments)
     identity = f"{replace(settings, model=None)} {load_model(settings.model).sha256 if settings.model else 'shipped'}"
-    options = {"workers": arguments.workers, "scheduler": arguments.scheduler}
-    task = partial(predict_case, settings=settings)
-    rows = run_batch(
-        arguments.cohort, arguments.output, task, identity, gigabytes=0.5, **options, progress=progress
-    )
-    return announce_batch(rows, arguments.output)
+    return BatchJob(partial(predict_case, settings=settings), identity, 0.5, {"Case score": "case_score"})
 
 
 if __name__ == "__main__":

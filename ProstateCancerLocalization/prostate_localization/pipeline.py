@@ -16,14 +16,14 @@ from mr_lesion_common.measures.lesions import find_lesions
 from mr_lesion_common.progress import Progress, Step, silent
 from mr_lesion_common.result import describe_run, timed
 
-from .channels import label
 from .classifier.decision import CORE_MM2, decision_field, without_weak_lesions
 from .classifier.features import extract
 from .classifier.model import Model, choose_model
-from .preprocessing.alignment import describe_moves, register_channels
-from .preprocessing.crop import gather
+from .preprocessing.alignment import describe_moves
+from .preprocessing.prepare import prepare
 from .result import ProstateResult
 from .settings import Settings
+from .study import Study
 
 
 def predict(
@@ -36,55 +36,41 @@ def predict(
 ) -> ProstateResult:
     """Lesions inside `pz`, on its grid. `channels` are named 't2', 'adc', 'hbv', 'ktrans' and so on."""
     settings = settings or Settings()
-    return analyse(channels, pz, settings, gland=gland, progress=progress).result(settings)
+    return analyse(Study(channels, pz, gland), settings, progress=progress).result(settings)
 
 
-def analyse(
-    channels: Mapping[str, sitk.Image],
-    pz: sitk.Image,
-    settings: Settings,
-    *,
-    gland: sitk.Image | None = None,
-    progress: Progress = silent,
-) -> "Analysis":
+def analyse(study: Study, settings: Settings, *, progress: Progress = silent) -> "Analysis":
     """All of a prediction that the slice, the sensitivity and the CRF switch do not change."""
-    model = choose_model(channels, settings.model)
+    model = choose_model(study.channels, settings.model)
     timings: dict[str, float] = {}
-    progress(Step("Checking the images", 0, 3))
-    with timed(timings, "checking"):
-        maps = gather(channels, pz, gland)
-    progress(Step("Registering to T2", 1, 3))
-    with timed(timings, "registration"):
-        maps, moved = register_channels(maps) if settings.register else (maps, {})
-    inputs = {label(name): image for name, image in channels.items()} | {"PZ mask": pz}
+    progress(Step("Checking and aligning the images", 0, 2))
+    with timed(timings, "preparation"):
+        prepared, moved = prepare(study, register=settings.register)
     record = {
-        **describe_run(inputs, model, settings.model),
+        **describe_run(study.labelled_channels | {"PZ mask": study.pz}, model, settings.model),
+        "channels": list(study.channels),
         "calibration": model.calibration,
         "seed": None,
         "moved_mm": moved,
         "timings_s": timings,
         "warnings": describe_moves(moved),
     }
-    progress(Step("Classifying", 2, 3))
+    progress(Step("Classifying", 1, 2))
     with timed(timings, "features"):
-        return Analysis(maps, model, empty_like(pz), record)
+        return Analysis(prepared, model, empty_like(study.pz), record)
 
 
 class Analysis:
     """The features of one study, from which results at any slice and operating point follow at once."""
 
-    def __init__(
-        self, maps: Mapping[str, sitk.Image], model: Model, grid: sitk.Image, record: dict[str, Any]
-    ) -> None:
-        self.maps, self.grid, self.record = dict(maps), grid, record
-        self.pixels = pixels = extract(maps, model.features, model.spacing_mm)
+    def __init__(self, study: Study, model: Model, grid: sitk.Image, record: dict[str, Any]) -> None:
+        self.study, self.model, self.grid, self.record = study, model, grid, record
+        self.pixels = pixels = extract(study, model.features, model.spacing_mm)
         if set(pixels.names) != set(model.weights):
             raise InputError("The model's features do not match its channels. Copy it again, or train anew.")
-        # Tools that rewrite JSON may sort its keys.
-        self.model = model = replace(model, weights={name: model.weights[name] for name in pixels.names})
-        self.mask = sitk.GetArrayFromImage(maps["pz"]) > 0
+        self.mask = sitk.GetArrayFromImage(study.pz) > 0
         inside = np.argwhere(self.mask)
-        points = to_points(inside, maps["pz"])
+        points = to_points(inside, study.pz)
         # The mask's voxels are in standard order here; these are their indices on the user's own grid.
         self.voxels = np.rint(to_indices(points, grid)).astype(int)
         self.stack = as_slices(grid)
@@ -97,7 +83,7 @@ class Analysis:
         )
         self._nearest = pixels.spread(np.arange(len(pixels.x)))[box][tuple(nearest)]
         self._at = (to_indices(points, pixels.grid) - [part.start for part in box]).T
-        self._probability = expit(self._at_voxels(model.log_odds(pixels.x)))
+        self._probability = expit(self._at_voxels(model.log_odds(pixels.features)))
         self._marked: dict[tuple[float, bool], np.ndarray] = {}
 
     def result(self, settings: Settings) -> ProstateResult:
@@ -109,7 +95,7 @@ class Analysis:
             lesions = self._lesions(self._decide(settings.sensitivity, settings.crf) & scope)
         chosen = {key: value for key, value in asdict(settings).items() if key != "model"}
         record = self.record | {"settings": chosen, "timings_s": timings}
-        maps = self.maps | {"assessed": on_grid(self._spread(scope), self.maps["pz"])}
+        maps = self.study.images | {"assessed": on_grid(self._spread(scope), self.study.pz)}
         result = ProstateResult(on_grid(probability, self.grid), {}, maps, record)
         record["case_score"] = result.score(self.voxels[scope])
         return replace(result, voxels=dict(enumerate(sorted(lesions, key=result.score, reverse=True), 1)))
@@ -132,7 +118,7 @@ class Analysis:
 
     def _lesions(self, marked: np.ndarray) -> list[np.ndarray]:
         """Connected parts on the user's grid, less the crumbs that the finer grid splits off."""
-        width, height, _ = self.maps["pz"].GetSpacing()
+        width, height, _ = self.study.pz.GetSpacing()
         least = 0 if self.model.min_level is None else CORE_MM2 / 2 / (width * height)
         order = self._spread(np.arange(len(marked)))
         return [

@@ -1,7 +1,9 @@
 """A prostate result, and what is measured of each lesion."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import SimpleITK as sitk
@@ -13,9 +15,8 @@ from mr_lesion_common.io.output import Row
 from mr_lesion_common.measures.lesions import CENTRE_COLUMNS, SIZE_COLUMNS
 from mr_lesion_common.result import Result
 
-from .channels import label
 from .classifier.decision import core_level, score
-from .preprocessing.crop import channels_of
+from .study import Study
 
 ADC_COLUMN = "Mean ADC (1e-6 mm2/s)"
 MIDLINE_MM = 2.0
@@ -37,7 +38,15 @@ class ProstateResult(Result):
         "Cut by mask edge",
         *CENTRE_COLUMNS,
     )
+    SHORT_TITLES: ClassVar = {ADC_COLUMN: "ADC", "Cut by mask edge": "At edge"}
     ASSESSED = "assessed"
+
+    @cached_property
+    def study(self) -> Study:
+        """As it was prepared."""
+        # A scene of format 1 lists no channels, and has only these three masks.
+        names = self.record.get("channels") or set(self.maps) - {"pz", "gland", "assessed"}
+        return Study.from_images(self.maps, names)
 
     @property
     def case_score(self) -> float:
@@ -45,7 +54,7 @@ class ProstateResult(Result):
 
     def score(self, voxels: np.ndarray) -> float:
         """The calibrated chance that these voxels hold cancer."""
-        pz = self.maps["pz"]
+        pz = self.study.pz
         probability = sitk.GetArrayViewFromImage(self.probability)[tuple(voxels.T)].astype(float)
         slices = np.rint(to_indices(to_points(voxels, self.probability), pz)[:, 0])
         level = core_level(
@@ -57,8 +66,8 @@ class ProstateResult(Result):
         points = to_points(voxels, self.probability)
         middle, low, high = self._outline
         left = points[:, 0].mean() - middle
-        third = int(3 * (to_indices(points, self.maps["pz"])[:, 0].mean() - low) / (high - low))
-        axial = abs(self.maps["pz"].GetDirection()[8]) > 0.7
+        third = int(3 * (to_indices(points, self.study.pz)[:, 0].mean() - low) / (high - low))
+        axial = abs(self.study.pz.GetDirection()[8]) > 0.7
         return {
             "Score": self.score(voxels),
             "Side": "midline" if abs(left) < MIDLINE_MM else "left" if left > 0 else "right",
@@ -77,19 +86,25 @@ class ProstateResult(Result):
         scope = "" if index is None else f" Only slice {index} was assessed."
         return f"Tissue outside the peripheral-zone mask was not assessed.{scope}"
 
+    def notes(self, rows: Sequence[Row]) -> list[str]:
+        cut = ", ".join(str(row["Lesion"]) for row in rows if row["Cut by mask edge"] == "yes")
+        return super().notes(rows) + [f"The mask's edge cuts lesion {cut}, which may reach further."] * bool(
+            cut
+        )
+
     def backgrounds(self) -> dict[str, sitk.Image]:
-        return {label(name): image for name, image in channels_of(self.maps).items()}
+        return self.study.labelled_channels
 
     @cached_property
     def _outline(self) -> tuple[float, float, float]:
         """The gland's midline, and where it begins and ends in slices of the PZ."""
-        points = mask_points(self.maps.get("gland", self.maps["pz"]))
-        slices = to_indices(points, self.maps["pz"])[:, 0]
+        points = mask_points(self.study.pz if self.study.gland is None else self.study.gland)
+        slices = to_indices(points, self.study.pz)[:, 0]
         return (points[:, 0].min() + points[:, 0].max()) / 2, slices.min() - 0.5, slices.max() + 0.5
 
     def _edge_share(self, points: np.ndarray) -> float:
         """The share of a lesion's in-plane outline at which the mask ends."""
-        pz = self.maps["pz"]
+        pz = self.study.pz
         steps = affine(pz)[:3, :2].T
         around = np.concatenate([points + step for step in (*steps, *-steps)])
         own, beside = (np.rint(to_indices(part, pz)) @ (2.0**32, 2.0**16, 1) for part in (points, around))

@@ -11,14 +11,14 @@ import SimpleITK as sitk
 
 from lesion_uda.pipeline import segment
 from lesion_uda.settings import Settings
-from mr_lesion_common.geometry import array_spacing, resample, sample
+from mr_lesion_common.geometry import array_spacing, resample, resample_array
 from mr_lesion_common.images import as_mask
 from mr_lesion_common.io.cohort import read_cohort
 from mr_lesion_common.measures.lesions import voxel_ml
 from mr_lesion_common.measures.metrics import lesion_metrics
 from prostate_localization.evaluation.cross_validation import judge
 from prostate_localization.settings import PRESETS
-from prostate_localization.training.cases import read_samples
+from prostate_localization.training.cases import read_labelled_cases
 from prostate_localization.training.fitting import train
 from prostate_localization.training.t2_prior import add_t2
 from support import CHANNELS, DATA, array, overlap
@@ -39,8 +39,8 @@ def prostate_volumes():
     """Each whole volume, under a model that has seen nothing of that patient."""
     recipe = PRESETS["default"]
     for channels in SUBSETS:
-        [slices] = read_samples(read_cohort(DATA / "prostate/slices"), channels[1:], [recipe])
-        [volumes] = read_samples(read_cohort(DATA / "prostate/volumes"), channels, [recipe])
+        [slices] = read_labelled_cases(read_cohort(DATA / "prostate/slices"), channels[1:], [recipe])
+        [volumes] = read_labelled_cases(read_cohort(DATA / "prostate/volumes"), channels, [recipe])
         for volume in volumes:
             others = [[one for one in group if one.person != volume.person] for group in (slices, volumes)]
             show("+".join(channels), judge(volume, add_t2(train(others[0], recipe), others[1])).row())
@@ -68,7 +68,7 @@ def unseen_site(site, model):
         flair = case.read("flair")
         result, truth = (
             segment(flair, Settings(model=model)),
-            sample(case.read("lesion"), flair, nearest=True) > 0,
+            resample_array(case.read("lesion"), flair, nearest=True) > 0,
         )
         row = {f"{name} before": value for name, value in figures(result.maps["unadapted"], truth).items()}
         row |= figures(result.lesions, truth)

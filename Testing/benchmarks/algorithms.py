@@ -4,7 +4,6 @@ import copy
 import time
 import timeit
 import warnings
-from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -16,15 +15,17 @@ from lesion_uda.adaptation.adapter import Adaptation
 from lesion_uda.preprocessing.scan import prepare
 from lesion_uda.segmentation.inference import predict
 from lesion_uda.segmentation.model import load_model
-from lesion_uda.settings import PLANS, SHIPPED_MODEL
+from lesion_uda.settings import SHIPPED_MODEL, Settings
 from lesion_uda.training.losses import dice_loss
 from mr_lesion_common.images import as_intensity
 from mr_lesion_common.io.cohort import read_cohort
+from mr_lesion_common.network.numpy_unet import NumpyUNet
+from mr_lesion_common.network.torch_unet import TorchUNet
 from prostate_localization.classifier.svm import Problem, class_rates, is_feasible
 from prostate_localization.maps.brix import brix, fit_brix
 from prostate_localization.maps.dce import enhances, find_bolus
 from prostate_localization.settings import PRESETS
-from prostate_localization.training.cases import pooled, read_samples
+from prostate_localization.training.cases import pooled, read_labelled_cases
 from prostate_localization.training.selection import GAMMAS, NUS, make_grid
 
 from . import inputs
@@ -57,7 +58,7 @@ def rows(folder):
 
 def svm(folder):
     cases = read_cohort(inputs.cancer_slices(folder / "slices"))
-    x, y = pooled(read_samples(cases, ["adc", "hbv", "ktrans"], [PRESETS["paper"]])[0])
+    x, y = pooled(read_labelled_cases(cases, ["adc", "hbv", "ktrans"], [PRESETS["paper"]])[0])
 
     def oracle(nu, gamma):
         weights, start = np.where(y, gamma, 1 - gamma), time.perf_counter()
@@ -123,19 +124,22 @@ def _curve_fit(minutes, curve):
 
 
 def network():
-    unet, scan = load_model(SHIPPED_MODEL).network, prepare(as_intensity(inputs.flair(), "FLAIR"))
-    plan, before = replace(PLANS["quick"], steps=30), predict(unet, scan)
-    adaptation = Adaptation(unet, [scan], [before], [], plan, 0)
+    model, scan = load_model(SHIPPED_MODEL), prepare(as_intensity(inputs.flair(), "FLAIR"))
+    unet, plan = TorchUNet.of(model.network), Settings(steps=30).plan
+    adaptation = Adaptation(model, [scan], [predict(unet, scan)], [], plan, torch.device("cpu"))
     plain = copy.deepcopy(unet).train()
-    optimizer, x = torch.optim.Adam(plain.parameters()), torch.rand(plan.batch, 1, plan.patch, plan.patch)
+    optimizer, x = (
+        torch.optim.Adam(plain.parameters()),
+        torch.rand(plan.schedule.batch, 1, plan.patch, plan.patch),
+    )
 
     def plain_steps():
-        for _ in range(plan.steps):
+        for _ in range(plan.schedule.steps):
             optimizer.zero_grad()
             dice_loss(plain(x).sigmoid(), x.round()).backward()
             optimizer.step()
 
-    name = f"{plan.steps} adaptation steps, with sampling and augmentation"
+    name = f"{plan.schedule.steps} adaptation steps, with sampling and augmentation"
     baseline = "plain float32 steps on patches of that size", best(plain_steps, 3)
     yield row(name, best(adaptation.run, 3), *baseline)
     with mock.patch("mr_lesion_common.network.devices.has_bfloat16", return_value=False):
@@ -144,8 +148,8 @@ def network():
     with torch.no_grad():
         other = best(lambda: [unet(part) for _ in range(2) for part in whole.split(4)], 3)
     yield row(
-        "Segmenting a thick-slice scan",
-        best(lambda: predict(unet, scan), 3),
-        "plain float32 on 256 x 256",
+        "Segmenting a thick-slice scan, with numpy",
+        best(lambda: predict(NumpyUNet(model.network), scan), 3),
+        "torch in float32 on 256 x 256",
         other,
     )

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from lesion_uda import phantom as head
 from mr_lesion_common.geometry import on_grid, resample, respaced
 from mr_lesion_common.images import read_image
-from mr_lesion_common.io.cohort import read_case, read_cohort
+from mr_lesion_common.io.cohort import list_case, read_cohort
 from prostate_localization import phantom as pelvis
 from prostate_localization.maps.brix import brix
 from prostate_localization.maps.frames import Frames, read_diffusion, read_dynamic
@@ -16,7 +16,7 @@ from support import CHANNELS, DATA, array, write_case
 def study():
     if not DATA.is_dir():
         return pelvis.make_phantom()
-    case = read_case(DATA / "prostate/volumes/ProstateX-0004")
+    case = list_case(DATA / "prostate/volumes/ProstateX-0004")
     return {role: case.read(role) for role in (*CHANNELS, "pz", "lesion")}
 
 

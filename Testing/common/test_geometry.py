@@ -36,7 +36,7 @@ def test_a_linear_field_survives_cropping_and_resampling_between_oblique_grids(s
     source, target = ramp(oblique(seed, (90, 90, 90))), oblique(seed + 10, (6, 5, 4))
     cropped = geometry.crop_to(source, target)
     assert cropped.GetNumberOfPixels() < source.GetNumberOfPixels()
-    assert np.allclose(geometry.sample(cropped, target), array(ramp(target)), atol=1e-3)
+    assert np.allclose(geometry.resample_array(cropped, target), array(ramp(target)), atol=1e-3)
 
 
 @pytest.mark.parametrize("order", ["RAS", "PIL", "SLA"])

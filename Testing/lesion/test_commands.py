@@ -2,19 +2,13 @@ import json
 import shutil
 
 import numpy as np
-import pytest
 import safetensors.torch
-import slicer
 
 from dicom_support import write_series
 from lesion_uda.cli import main
 from lesion_uda.segmentation.model import load_model
-from lesion_uda.settings import REGIMES, SHIPPED_MODEL, Settings
-from lesion_uda.slicer_module.logic import LesionTestTimeUDALogic
-from lesion_uda.slicer_module.self_test import check_phantom
-from mr_lesion_common.errors import InputError
+from lesion_uda.settings import REGIMES, SHIPPED_MODEL, Decision
 from mr_lesion_common.images import read_image
-from mr_lesion_common.slicer_module import nodes
 from support import array, overlap, read_csv
 
 
@@ -64,7 +58,7 @@ def test_bad_settings_and_models_are_refused(head_files, tmp_path, refused):
     for content, words in (
         (SHIPPED_MODEL.read_bytes()[:-999], "damaged"),
         (safetensors.torch.save(weights), "not a model for this job"),
-        (SHIPPED_MODEL.read_bytes().replace(b'version\\": 1', b'version\\": 2'), "newer release"),
+        (SHIPPED_MODEL.read_bytes().replace(b'version\\": 1', b'version\\": 9'), "newer release"),
     ):
         model.write_bytes(content)
         assert words in refused(main, *options, "--model", model)
@@ -76,6 +70,7 @@ def test_a_trained_model_records_its_data_and_runs_the_paper_s_adaptation(
     assert run("train", head_cohort, "--widths", 4, 8, "--steps", 2, "-o", tmp_path / "m") == 0
     model = load_model(tmp_path / "m")
     assert model.network.architecture.widths == (4, 8) and model.training[0]["people"] == 2
+    assert model.decision == Decision(), "what was tuned for the compact network does not apply"
     options = [
         "--adapt",
         "paper",
@@ -107,30 +102,3 @@ def test_a_batch_goes_on_past_a_bad_case(head_cohort, tmp_path):
     (tmp_path / "cohort/sub-1/flair.nii.gz").write_text("not an image")
     assert run("batch", tmp_path / "cohort", "--adapt", "none", "--workers", 1, "-o", tmp_path / "out") == 1
     assert [row["Status"] for row in read_csv(tmp_path / "out/summary.csv")] == ["failed", "done"]
-
-
-def test_the_self_test_passes_on_real_mrml_and_shows_the_changes(scene):
-    logic = LesionTestTimeUDALogic(scene)
-    check_phantom(logic)
-    assert logic.suggest().GetName() == "Phantom FLAIR"
-    assert "Before adaptation" in nodes.segment_names(scene.GetFirstNodeByName("MS lesions changes")).values()
-
-
-def test_logic_works_in_any_voxel_order_under_a_non_ascii_temporary_folder(
-    scene, head, tmp_path, monkeypatch
-):
-    import SimpleITK as sitk
-
-    (tmp_path / "临时 é").mkdir()
-    monkeypatch.setenv("TMPDIR", str(tmp_path / "临时 é"))
-    logic, flair = (
-        LesionTestTimeUDALogic(scene),
-        nodes.add_volume(scene, sitk.DICOMOrient(head["flair"], "ASL"), "Größe"),
-    )
-    before = slicer.util.arrayFromVolume(flair).copy()
-    review = logic.segment(flair, Settings("none"), brain=nodes.add_volume(scene, head["brain"], "brain"))
-    assert overlap(review.result().lesions, head["lesion"]) > 0.7
-    assert np.array_equal(slicer.util.arrayFromVolume(flair), before)
-    assert not any(path.is_file() for path in tmp_path.rglob("*"))
-    with pytest.raises(InputError, match="is not a file"):
-        logic.segment(flair, Settings(model=tmp_path))

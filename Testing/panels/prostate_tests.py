@@ -74,11 +74,11 @@ class ProstatePanel(PanelTest):
         wait()
         self.assertGreater(float(self.cell(0, "mL")), before)
         self.assert_lesions_visible()
-        self.ui.scope.currentIndex = PICKED
+        self.panel.form.choose("scope", PICKED)
         self.ui.slice.value = 7
         self.assertEqual((self.assessed(), self.panel._shown()), ([7], 7))
         for scope, index in ((PICKED, 9), (SHOWN, 8)):
-            self.ui.scope.currentIndex = scope
+            self.panel.form.choose("scope", scope)
             views.jump(self.panel._slices().centre(index) * (-1, -1, 1))
             wait()
             self.assertEqual(self.assessed(), [index])
@@ -115,7 +115,7 @@ class ProstatePanel(PanelTest):
         self.assertIsNone(self.ui.dce.currentNode())
         self.assertEqual((self.ui.sensitivity.value, self.cell(0, "Review")), (0.5, "rejected"))
         self.assertEqual(len(list(views.slice_nodes())), 4)
-        self.ui.scope.currentIndex = PICKED
+        self.panel.form.choose("scope", PICKED)
         self.ui.slice.value = 6
         self.assertEqual(self.assessed(), [6])
 

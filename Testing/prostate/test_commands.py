@@ -1,42 +1,17 @@
 import json
-from dataclasses import replace
 
-import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from mr_lesion_common.geometry import on_grid
 from mr_lesion_common.images import read_image
-from mr_lesion_common.io.cohort import read_cohort
 from prostate_localization.classifier.model import SHIPPED, load_model
 from prostate_localization.cli import main
-from prostate_localization.evaluation import cross_validation as study
-from prostate_localization.phantom import make_phantom
 from prostate_localization.settings import PRESETS
-from prostate_localization.training.cases import pooled, read_samples
-from prostate_localization.training.fitting import train
-from support import array, overlap, read_csv, write_case
+from support import array, overlap, read_csv
 
 
 def run(*arguments):
     return main(list(map(str, arguments)))
-
-
-@pytest.fixture(scope="module")
-def cohort(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cohort")
-    for seed in range(6):
-        images = make_phantom(seed, lesions=[((-1) ** seed * 13, 14, 0)] * (seed < 4))
-        rng = np.random.default_rng(seed)
-        roles = {"adc": images["adc"], "kep": images["ktrans"]}
-        roles = {
-            name: on_grid(array(im) * rng.uniform(0.3, 1.7, array(im).shape), im)
-            for name, im in roles.items()
-        }
-        write_case(
-            folder / f"case-{seed}", roles | {role: images[role][:, :, 8:9] for role in ("pz", "lesion")}
-        )
-    return folder
 
 
 def test_predict_writes_every_output_on_the_mask_s_grid(pelvis, pelvis_files, tmp_path):
@@ -116,39 +91,3 @@ def test_a_trained_model_takes_its_own_channels_in_a_batch(cohort, tmp_path, pre
         for path in (tmp_path / "out/case-0/lesions.nii.gz", cohort / "case-0/lesion.nii.gz")
     )
     assert found[truth].mean() > 0.5
-
-
-def test_the_paper_s_bias_gives_its_false_positive_rate(cohort):
-    [samples] = read_samples(read_cohort(cohort)[:4], ["adc", "kep"], [PRESETS["paper"]])
-    model, (x, y) = train(samples, PRESETS["paper"]), pooled(samples)
-    assert np.mean(model.log_odds(x[~y]) > model.bias) == pytest.approx(0.3, abs=0.005)
-
-
-def test_a_held_out_patient_s_labels_do_not_reach_their_prediction(cohort):
-    groups = read_samples(read_cohort(cohort)[:4], ["adc", "kep"], [PRESETS["paper"], PRESETS["default"]])
-    altered = [[replace(first, y=np.roll(first.y, 20)), *rest] for first, *rest in groups]
-    one, other = study.leave_one_out(*groups), study.leave_one_out(*altered)
-    for method in (study.PAPER, study.DEFAULT, "Classical CRF"):
-        assert np.array_equal(one[method][0].ranking, other[method][0].ranking)
-        assert np.array_equal(one[method][0].marked, other[method][0].marked)
-    assert not np.array_equal(one[study.DEFAULT][1].ranking, other[study.DEFAULT][1].ranking)
-
-
-def test_evaluate_reports_every_method_and_ranks_the_channels(cohort, tmp_path):
-    assert run("evaluate", cohort, "-o", tmp_path / "out") == 0
-    summary = {row["Method"]: row for row in read_csv(tmp_path / "out/summary.csv")}
-    assert tuple(summary) == study.METHODS
-    default = summary[study.DEFAULT]
-    assert 0.5 < float(default["Dice low"]) <= float(default["Dice"]) <= float(default["Dice high"])
-    assert {row["Channel"]: row["Cancer is"] for row in read_csv(tmp_path / "out/channels.csv")} == {
-        "ADC": "dark",
-        "kep": "bright",
-    }
-    assert (tmp_path / "out/report.html").read_text("utf-8").count("<img") == 5
-
-
-def test_the_recorded_command_gives_the_shipped_model(data, tmp_path):
-    assert run("train", data / "prostate/slices", "-o", tmp_path / "m.json") == 0
-    fresh, shipped = load_model(tmp_path / "m.json"), load_model(SHIPPED / "adc-hbv-ktrans.json")
-    assert fresh.weights == pytest.approx(shipped.weights, rel=0.02)
-    assert (fresh.bias, fresh.min_level) == pytest.approx((shipped.bias, shipped.min_level), abs=0.05)

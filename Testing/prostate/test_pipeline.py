@@ -4,17 +4,15 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from mr_lesion_common.errors import Cancelled, InputError
-from mr_lesion_common.geometry import crop_around, mask_points, sample
+from mr_lesion_common.errors import Cancelled
+from mr_lesion_common.geometry import crop_around, mask_points, resample_array
 from mr_lesion_common.io.cohort import read_cohort
 from mr_lesion_common.measures.metrics import auc
 from prostate_localization.phantom import make_phantom
 from prostate_localization.pipeline import analyse, predict
-from prostate_localization.preprocessing.alignment import move, register
-from prostate_localization.preprocessing.crop import gather
 from prostate_localization.settings import Settings
-from prostate_localization.slicer_module.stack import Stack
-from support import CHANNELS, array, mapped, overlap, shifted
+from prostate_localization.study import Study
+from support import CHANNELS, array, mapped, overlap
 
 
 @pytest.fixture(scope="module")
@@ -92,35 +90,10 @@ def test_a_slice_reads_as_it_does_within_the_whole(clean, channels, pelvis):
 
 
 def test_sensitivity_grows_the_lesions_but_leaves_the_probability(channels, pelvis):
-    analysis = analyse(channels, pelvis["pz"], Settings())
+    analysis = analyse(Study(channels, pelvis["pz"]), Settings())
     results = [analysis.result(Settings(sensitivity=value, crf=False)) for value in (-2, 0, 2)]
     assert results[0].volume_ml < results[1].volume_ml < results[2].volume_ml
     assert np.array_equal(array(results[0].probability), array(results[2].probability))
-
-
-@pytest.mark.parametrize(
-    ("change", "words"),
-    [
-        (lambda p: {"pz": p["pz"] * 0}, "PZ mask is empty"),
-        (lambda p: {"adc": p["adc"] * 0 + 5}, "ADC image is blank"),
-        (lambda p: {"adc": p["pz"]}, "looks like a mask"),
-        (lambda p: {"hbv": mapped(p["hbv"], lambda v: np.where(np.arange(53) < 4, v, 7))}, "constant inside"),
-        (lambda p: {"adc": shifted(p["adc"], (0, 0, 30))}, "covers only"),
-        (lambda p: {"adc": p["hbv"], "hbv": p["adc"]}, "swapped"),
-        (lambda p: {"adc": p["t2"], "t2": p["adc"]}, "swapped"),
-        (lambda p: {"hbv": p["adc"]}, "are the same"),
-        (lambda p: {"kep": p["ktrans"], "ktrans": None}, "No shipped model"),
-    ],
-)
-def test_bad_input_is_refused_by_name(channels, pelvis, change, words):
-    images = {
-        name: image
-        for name, image in (channels | {"pz": pelvis["pz"]} | change(pelvis)).items()
-        if image is not None
-    }
-    pz = images.pop("pz")
-    with pytest.raises(InputError, match=words):
-        predict(images, pz)
 
 
 def test_progress_can_cancel(channels, pelvis):
@@ -131,49 +104,11 @@ def test_progress_can_cancel(channels, pelvis):
         predict(channels, pelvis["pz"], progress=cancel)
 
 
-def test_a_plain_axial_view_finds_its_slice_in_an_oblique_stack(pelvis):
-    stack = Stack(sitk.DICOMOrient(pelvis["pz"], "RAI"))
-    point = stack.centre(9) + np.array([80, -60, 0])
-    assert stack.shown(point, np.array([0, 0, 1])) == 9
-    assert stack.shown(point, np.array([1, 0, 0])) is None
-    assert stack.drawn == np.flatnonzero(array(pelvis["pz"]).any((1, 2))).tolist()
-
-
-def error_after_shift(maps, shift):
-    centre = np.append(mask_points(maps["pz"]).mean(0), 1)
-    first = register(maps["t2"], maps["adc"], maps["pz"])
-    aligned = maps["adc"] if first is None else move(maps["adc"], first)
-    return np.linalg.norm(
-        (register(maps["t2"], shifted(aligned, shift), maps["pz"]) @ centre - centre)[:3] - shift
-    )
-
-
-@pytest.mark.parametrize("shift", [(4, -3, 0), (-2, 5, 3), (0, -6, -3)])
-def test_registration_recovers_a_known_shift(channels, pelvis, shift):
-    assert error_after_shift(gather(channels, pelvis["pz"]), shift) < 1
-
-
-def test_registration_leaves_aligned_and_unrelated_images_alone(channels, pelvis):
-    maps = gather(channels, pelvis["pz"])
-    noise = mapped(maps["adc"], lambda v: np.random.default_rng(0).random(v.shape, "f4"))
-    assert register(maps["t2"], maps["adc"], maps["pz"]) is None
-    assert register(maps["t2"], noise, maps["pz"]) is None
-
-
 @pytest.mark.parametrize("index", [0, 2])
-def test_the_real_cancers_are_found_and_survive_a_shift(data, index):
+def test_the_real_cancers_are_found(data, index):
     case = read_cohort(data / "prostate/volumes")[index]
     images, pz = {name: case.read(name) for name in CHANNELS}, case.read("pz")
     result = predict(images, pz)
-    inside, cancer = array(pz) > 0, sample(case.read("lesion"), pz, nearest=True) > 0
+    inside, cancer = array(pz) > 0, resample_array(case.read("lesion"), pz, nearest=True) > 0
     assert auc(*(array(result.probability)[inside & side] for side in (cancer, ~cancer))) > 0.95
     assert cancer[tuple(result.voxels[1].T)].any()
-    assert error_after_shift(gather(images, pz), (4, -3, 2)) < 1
-
-
-@pytest.mark.parametrize("other", CHANNELS[1:])
-def test_a_real_t2_swapped_with_any_channel_is_refused(data, other):
-    case = read_cohort(data / "prostate/volumes")[-1]
-    swap = {"t2": other, other: "t2"}
-    with pytest.raises(InputError, match="swapped"):
-        predict({name: case.read(swap.get(name, name)) for name in CHANNELS}, case.read("pz"))

@@ -9,14 +9,16 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import SimpleITK as sitk
 
 from ..errors import CRASHED, InputError, explain
-from ..io.cohort import Case, case_folders, read_case
+from ..io.cohort import Case, case_folders, list_case
 from ..io.output import Row, atomic_file, check_new_folder, write_csv
 from ..progress import Progress, Step, silent
+from .threads import usable_cores
 
 Task = Callable[[Case, Path], object]
 """Writes one case's output folder. It must be picklable."""
@@ -24,33 +26,39 @@ Outcomes = Generator[tuple[Path, str], None, None]
 """Case folders as they finish, each with its error or ''."""
 
 
+@dataclass(frozen=True)
+class BatchJob:
+    task: Task
+    settings: str
+    """All that a result depends on besides its case. A resumed run must have the same."""
+    gigabytes: float
+    """The memory that one case may need."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """The job's own columns of the summary: for each title, its key in run.json."""
+
+
 def run_batch(
     cohort: Path,
     output: Path,
-    task: Task,
-    settings: str,
+    job: BatchJob,
     *,
-    gigabytes: float,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> list[Row]:
-    """Run the cases that have no result in `output` yet, and write summary.csv.
-
-    `settings` must be those of the run being resumed. `gigabytes` is what one case may need.
-    """
+    """Run the cases that have no result in `output` yet, and write summary.csv."""
     folders, output = case_folders(Path(cohort).resolve()), Path(output).resolve()
     if workers is not None and workers < 1:
         raise InputError(f"{workers} workers cannot run anything. Give 1 or more.")
     if output.is_relative_to(Path(cohort).resolve()):
         raise InputError(f"The output {output} lies inside the cohort. Choose a folder outside it.")
-    _claim(output, {"cohort": Path(cohort).resolve().name, "settings": settings})
+    _claim(output, {"cohort": Path(cohort).resolve().name, "settings": job.settings})
     waiting = [folder for folder in folders if not (output / folder.name / "run.json").exists()]
     errors: dict[Path, str] = {}
     outcomes = (
-        _on_cluster(task, waiting, output, scheduler)
+        _on_cluster(job.task, waiting, output, scheduler)
         if scheduler
-        else _locally(task, waiting, output, workers or _workers(gigabytes))
+        else _locally(job.task, waiting, output, workers or _workers(job.gigabytes))
     )
     try:
         with closing(outcomes):
@@ -59,7 +67,7 @@ def run_batch(
                 errors[folder] = error
                 progress(Step("Cases", len(folders) - len(waiting) + len(errors), len(folders)))
     finally:
-        rows = [_summary(folder.name, output, errors.get(folder)) for folder in folders]
+        rows = [_summary(folder.name, output, errors.get(folder), job.columns) for folder in folders]
         with atomic_file(output / "summary.csv") as scratch:
             fullest = max(rows, key=len)
             write_csv(scratch, rows, list(fullest))
@@ -85,33 +93,31 @@ def _claim(output: Path, identity: dict[str, str]) -> None:
         raise InputError(f"{output} holds a batch of another cohort or other settings. Choose a new folder.")
 
 
-def _summary(name: str, output: Path, error: str | None) -> Row:
+def _summary(name: str, output: Path, error: str | None, columns: dict[str, str]) -> Row:
     path = output / name / "run.json"
     if not path.exists():
         return {"Case": name, "Status": "failed" if error else "not run", "Message": error or ""}
     record = json.loads(path.read_text())
-    score = {"Case score": record["case_score"]} if "case_score" in record else {}
-    totals = {"Lesions": record["lesions"], "Volume (mL)": record["volume_ml"], **score}
+    totals = {
+        title: record.get(key, "")
+        for title, key in ({"Lesions": "lesions", "Volume (mL)": "volume_ml"} | columns).items()
+    }
     return {"Case": name, "Status": "done", **totals, "Message": " ".join(record["warnings"])}
 
 
 def _attempt(task: Task, folder: Path, output: Path) -> str:
     try:
         if not (output / folder.name / "run.json").exists():  # A lost worker may have got this far.
-            task(read_case(folder), output / folder.name)
+            task(list_case(folder), output / folder.name)
     except Exception as error:
         return explain(error)
     return ""
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _workers(gigabytes: float) -> int:
     import psutil
 
-    return max(1, min(_cores(), int(psutil.virtual_memory().available / 2**30 / gigabytes)))
+    return max(1, min(usable_cores(), int(psutil.virtual_memory().available / 2**30 / gigabytes)))
 
 
 def _start_worker(threads: int) -> None:
@@ -123,11 +129,11 @@ def _start_worker(threads: int) -> None:
     threadpool_limits(threads)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    def watch() -> None:
+    def end_with_parent() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
         os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def _locally(task: Task, folders: Sequence[Path], output: Path, workers: int) -> Outcomes:
@@ -135,7 +141,7 @@ def _locally(task: Task, folders: Sequence[Path], output: Path, workers: int) ->
     waiting = list(folders)
     while waiting:
         workers, lost, before = min(workers, len(waiting)), set(), set(multiprocessing.active_children())
-        threads = max(1, _cores() // workers)
+        threads = max(1, usable_cores() // workers)
         with ProcessPoolExecutor(
             workers, multiprocessing.get_context("spawn"), _start_worker, (threads,)
         ) as pool:

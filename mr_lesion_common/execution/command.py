@@ -5,11 +5,14 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import DISCLAIMER, __version__
 from ..errors import InputError, explain
 from ..progress import Progress, Step
+
+if TYPE_CHECKING:
+    from .batch import BatchJob
 
 Action = Callable[[argparse.Namespace, Progress], int | None]
 
@@ -28,7 +31,20 @@ class CommandLine:
         parser.set_defaults(action=action)
         return parser
 
-    def add_batch(self, action: Action) -> argparse.ArgumentParser:
+    def add_batch(self, describe: Callable[[argparse.Namespace], "BatchJob"]) -> argparse.ArgumentParser:
+        def action(arguments: argparse.Namespace, progress: Progress) -> int:
+            from .batch import announce_batch, run_batch
+
+            rows = run_batch(
+                arguments.cohort,
+                arguments.output,
+                describe(arguments),
+                workers=arguments.workers,
+                scheduler=arguments.scheduler,
+                progress=progress,
+            )
+            return announce_batch(rows, arguments.output)
+
         parser = self.add("batch", action, "Process every case of a cohort; run it again to resume.")
         parser.add_argument("cohort", type=Path, metavar="COHORT")
         parser.add_argument(

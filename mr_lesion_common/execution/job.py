@@ -1,36 +1,51 @@
 """A function call in a child process, which reports progress and can be cancelled."""
 
 import json
+import os
 import queue
 import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Generic, ParamSpec, TypeVar
 
 from ..errors import CRASHED, InputError, JobFailed
 from ..progress import Progress, silent
+from .threads import SINGLE_THREADED_BLAS
 from .worker import decode, encode
 
 START = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); import mr_lesion_common.worker as w; w.main()"
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "from mr_lesion_common.execution import worker; worker.main()"
 )
 
+Parameters = ParamSpec("Parameters")
+Returned = TypeVar("Returned")
 
-class Job:
-    """Calls `target`, named as "module:function", with these arguments and a `progress` of its own.
+
+class Job(Generic[Returned]):
+    """Calls a module-level function with these arguments and a `progress` of its own.
 
     The child ends by itself once its input closes: on `cancel`, and when this process ends in any way.
     """
 
-    def __init__(self, target: str, *arguments: object, **options: object) -> None:
-        self.result: Any = None
+    result: Returned
+
+    def __init__(
+        self,
+        target: Callable[Parameters, Returned],
+        /,
+        *arguments: Parameters.args,
+        **options: Parameters.kwargs,
+    ) -> None:
         self._lines: queue.Queue[bytes] = queue.Queue()
         self._orders: queue.Queue[bytes] = queue.Queue()
         self._ready = self._stopping = False
         self.process = subprocess.Popen(
             [sys.executable, "-c", START, json.dumps(list(map(str, sys.path)))],
+            env=os.environ | SINGLE_THREADED_BLAS,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -67,7 +82,7 @@ class Job:
             return True
         return False
 
-    def wait(self, progress: Progress = silent) -> Any:
+    def wait(self, progress: Progress = silent) -> Returned:
         try:
             while not self.poll(progress, 0.2):
                 pass

@@ -7,7 +7,6 @@ too, so that no patient data touches the disk.
 
 import _thread
 import base64
-import importlib
 import json
 import os
 import pickle
@@ -48,7 +47,7 @@ def main() -> None:
         if step.stoppable and stop.is_set():
             raise StopEarly
 
-    def watch() -> None:
+    def read_orders() -> None:
         while os.read(0, 64):
             stop.set()
         _thread.interrupt_main()  # Lets half-written outputs be removed.
@@ -56,11 +55,9 @@ def main() -> None:
         os._exit(1)
 
     try:
-        target, arguments, options = decode(sys.stdin.buffer.readline())[1]
+        function, arguments, options = decode(sys.stdin.buffer.readline())[1]
         send("step", Step("Starting"))
-        module, name = target.split(":")
-        function = getattr(importlib.import_module(module), name)
-        threading.Thread(target=watch, daemon=True).start()
+        threading.Thread(target=read_orders, daemon=True).start()
         send("result", function(*arguments, **options, progress=progress))
     except Exception as error:
         send("error", (explain(error), isinstance(error, InputError)))

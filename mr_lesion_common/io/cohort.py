@@ -24,21 +24,21 @@ class Case:
         """Cases whose names agree up to `_ses-` are one person."""
         return self.name.lower().split("_ses-")[0]
 
-    def read(self, role: str) -> sitk.Image:
+    def path(self, role: str) -> Path:
         if role not in self.files:
             raise InputError(f"{self.folder} has no '{role}' image. Add {role}.nii.gz, or move the case out.")
-        return read_image(self.files[role])
+        return self.files[role]
 
-    def read_optional(self, role: str) -> sitk.Image | None:
-        return self.read(role) if role in self.files else None
+    def read(self, role: str) -> sitk.Image:
+        return read_image(self.path(role))
 
 
 def read_cohort(folder: str | Path, *, roles: Sequence[str] = ()) -> list[Case]:
     """The cases in name order, each of which must hold all `roles`. No pixels are read."""
-    cases = [read_case(path) for path in case_folders(Path(folder))]
+    cases = [list_case(path) for path in case_folders(Path(folder))]
     for case in cases:
         for role in sorted(set(roles) - set(case.files)):
-            case.read(role)
+            case.path(role)
     return cases
 
 
@@ -51,7 +51,8 @@ def case_folders(cohort: Path) -> list[Path]:
     return folders
 
 
-def read_case(folder: Path) -> Case:
+def list_case(folder: Path) -> Case:
+    """The images in a case's folder, by role."""
     files: dict[str, Path] = {}
     for path in _visible(folder):
         suffix = "" if path.is_dir() else image_suffix(path)

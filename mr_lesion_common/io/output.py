@@ -37,6 +37,11 @@ def check_new_file(path: Path) -> None:
         raise InputError(f"The output {path} already exists. Choose a new name.")
 
 
+def checkpoint_path(output: Path) -> Path:
+    """Where a long run keeps its state until `output` is whole."""
+    return output.with_name(output.name + ".checkpoint")
+
+
 def unused_path(path: Path) -> Path:
     """`path`, or the same with the first number that is free."""
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))

@@ -5,12 +5,17 @@ import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial import ConvexHull, distance
 
-from ..geometry import bounding_box, to_points
+from ..geometry import bounding_box, swap_lps_ras, to_points
 from ..io.output import Row
 
 SIZE_COLUMNS = ("Volume (mL)", "Longest diameter (mm)")
 CENTRE_COLUMNS = ("R (mm)", "A (mm)", "S (mm)")
 NEIGHBOURS = ndimage.generate_binary_structure(3, 2)
+
+
+def number_parts(mask: np.ndarray) -> np.ndarray:
+    """0, or the number of the 18-connected part. Every lesion in the project is connected so."""
+    return ndimage.label(mask, NEIGHBOURS)[0]
 
 
 def find_lesions(mask: np.ndarray) -> list[np.ndarray]:
@@ -19,7 +24,7 @@ def find_lesions(mask: np.ndarray) -> list[np.ndarray]:
         return []
     box = bounding_box(mask)
     corner = [part.start for part in box]
-    return [voxels + corner for voxels in label_voxels(ndimage.label(mask[box], NEIGHBOURS)[0]).values()]
+    return [voxels + corner for voxels in label_voxels(number_parts(mask[box])).values()]
 
 
 def label_voxels(labels: np.ndarray) -> dict[int, np.ndarray]:
@@ -45,5 +50,5 @@ def measure(voxels: np.ndarray, grid: sitk.Image) -> Row:
     points = to_points(voxels, grid)
     corners = points[ConvexHull(points, qhull_options="QJ").vertices] if len(points) > 300 else points
     diameter = distance.pdist(corners).max(initial=0) + min(grid.GetSpacing())
-    values = [len(voxels) * voxel_ml(grid), diameter, *(points.mean(0) * (-1, -1, 1))]
+    values = [len(voxels) * voxel_ml(grid), diameter, *swap_lps_ras(points.mean(0))]
     return dict(zip(SIZE_COLUMNS + CENTRE_COLUMNS, map(float, values), strict=True))

@@ -12,7 +12,7 @@ RESAMPLES = 2000
 LEVEL = 0.05
 
 
-def estimate(
+def bootstrap_interval(
     name: str, *samples: Sequence[float] | np.ndarray, statistic: Callable[..., float] = np.mean
 ) -> Row:
     """Three columns: a statistic and the ends of its 95% bootstrap interval."""

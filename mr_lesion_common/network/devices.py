@@ -8,17 +8,11 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from lesion_uda.settings import DEVICES
-
-from ..errors import InputError
-
 T = TypeVar("T")
 
 
 def run_on(name: str, job: Callable[[torch.device], T], warn: Callable[[str], None] = warnings.warn) -> T:
     """Run `job` on the named device. If a GPU is missing or fails, say so and use the CPU."""
-    if name not in DEVICES:
-        raise InputError(f"The device '{name}' is unknown. Choose one of {', '.join(DEVICES)}.")
     if name != "cpu" and torch.cuda.is_available():
         try:
             return job(torch.device("cuda"))

@@ -1,58 +1,115 @@
-"""The 2D U-Net."""
+"""The U-Net as a torch module, for training and adaptation."""
 
+import copy
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from lesion_uda.settings import Architecture
+from .architecture import LEAK, NORM_EPSILON, Architecture, Layer, Network, decoder_features, fold, unfold
+from .devices import mixed_precision, to_array, to_tensor
 
-INPUT_GAIN = 3.0
 PRIOR_LOG_ODDS = -4.0
 
 
-class UNet(nn.Module):
-    """Slices (n, 1, h, w) of relative intensity to log-odds; h and w are multiples of `stride`."""
+class TorchUNet(nn.Module):
+    """Images (n, inputs, ...) to log-odds (n, classes, ...). Sides are multiples of the strides."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
-        widths, norm = architecture.widths, architecture.norm
-        self.stride = 2 ** (len(widths) - 1)
-        self.encoder = nn.ModuleList(
-            _block(inputs, width, norm, architecture.first_kernel if depth == 0 else 3)
-            for depth, (inputs, width) in enumerate(zip((1, *widths[:-1]), widths, strict=True))
+        flat = architecture.dimensions == 2
+        convolution, batch_norm = (nn.Conv2d, nn.BatchNorm2d) if flat else (nn.Conv3d, nn.BatchNorm3d)
+        self.encoder, self.decoder = (
+            nn.ModuleList(nn.Module() for _ in blocks)
+            for blocks in (architecture.encoder, architecture.decoder)
         )
-        self.decoder = nn.ModuleList(
-            _block(widths[depth] + widths[depth + 1], widths[depth], norm)
-            for depth in reversed(range(len(widths) - 1))
-        )
-        self.head = nn.Conv2d(widths[0], 1, 1)
-        nn.init.constant_(self.get_parameter("head.bias"), PRIOR_LOG_ODDS)
-
-    def features(self, slices: torch.Tensor) -> list[torch.Tensor]:
-        """The decoder's activations at each depth, coarsest first, without the centre."""
-        x = (slices - 1) * INPUT_GAIN
-        skips = []
-        for depth, block in enumerate(self.encoder):
-            x = block(functional.max_pool2d(x, 2) if depth else x)
-            skips.append(x)
-        features = []
-        for block, skip in zip(self.decoder, reversed(skips[:-1]), strict=True):
-            x = block(torch.cat([functional.interpolate(x, scale_factor=2, mode="bilinear"), skip], dim=1))
-            features.append(x)
-        return features
-
-    def forward(self, slices: torch.Tensor) -> torch.Tensor:
-        return self.head(self.features(slices)[-1]).float()
-
-
-def _block(inputs: int, width: int, norm: str, kernel: int = 3) -> nn.Sequential:
-    def layer(inputs: int, kernel: int) -> list[nn.Module]:
-        return [
-            nn.Conv2d(inputs, width, kernel, padding=kernel // 2, bias=False),
+        for layer in architecture.layers:
+            self._put(
+                layer.convolution,
+                convolution(layer.inputs, layer.width, layer.kernel, padding=layer.kernel // 2, bias=False),
+            )
             # One group a channel is instance normalisation, in a faster kernel.
-            nn.BatchNorm2d(width) if norm == "batch" else nn.GroupNorm(width, width),
-            nn.LeakyReLU(inplace=True),
-        ]
+            self._put(
+                layer.norm,
+                batch_norm(layer.width, NORM_EPSILON)
+                if architecture.norm == "batch"
+                else nn.GroupNorm(layer.width, layer.width, NORM_EPSILON),
+            )
+        self.head = convolution(architecture.widths[0], architecture.outputs, 1)
+        nn.init.constant_(self.get_parameter("head.bias"), PRIOR_LOG_ODDS)
+        self.layout = torch.channels_last if flat else torch.channels_last_3d
+        self.to(memory_format=self.layout)  # type: ignore[call-overload]
 
-    return nn.Sequential(*layer(inputs, kernel), *layer(width, 3))
+    @classmethod
+    def of(cls, network: Network) -> "TorchUNet":
+        """A module with these weights, in evaluation mode."""
+        with torch.random.fork_rng([]):
+            module = cls(network.architecture)
+        module.load_state_dict(
+            {name: to_tensor(value.copy(), "cpu") for name, value in network.weights.items()}
+        )
+        return module.eval()
+
+    def to_network(self) -> Network:
+        state = self.state_dict()
+        return Network(
+            self.architecture,
+            {name: to_array(state[name].contiguous()).copy() for name in self.architecture.weight_shapes()},
+        )
+
+    def with_folded_norms(self) -> "TorchUNet":
+        """A faster copy, with each batch normalisation fixed and merged into its convolution."""
+        module = copy.deepcopy(self).eval()
+        for layer in self.architecture.layers:
+            pair: Any = module.get_submodule(layer.convolution), module.get_submodule(layer.norm)
+            if hasattr(pair[1], "running_mean"):
+                module._put(layer.convolution, fuse_conv_bn_eval(*pair))
+                module._put(layer.norm, nn.Identity())
+        return module.to(memory_format=self.layout)  # type: ignore[call-overload]
+
+    @property
+    def device(self) -> torch.device:
+        return self.head.weight.device
+
+    def features(self, images: torch.Tensor) -> list[torch.Tensor]:
+        """The decoder's activations at each depth, coarsest first."""
+        return decoder_features(
+            self, fold(images, self.architecture.cell).contiguous(memory_format=self.layout)
+        )
+
+    def classify(self, features: torch.Tensor) -> torch.Tensor:
+        """Log-odds from the last of `features`."""
+        return unfold(self.head(features), self.architecture.cell).float()
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return self.classify(self.features(images)[-1])
+
+    def log_odds(self, batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """On this module's device, in its fastest precision."""
+        module = self.with_folded_norms()
+        for batch in batches:
+            with torch.inference_mode(), mixed_precision(self.device):
+                result = module(to_tensor(np.array(batch, np.float32), self.device))
+            yield to_array(result.contiguous())
+
+    def convolve(self, layer: Layer, x: torch.Tensor) -> torch.Tensor:
+        return functional.leaky_relu_(
+            self.get_submodule(layer.norm)(self.get_submodule(layer.convolution)(x)), LEAK
+        )
+
+    def pool(self, x: torch.Tensor) -> torch.Tensor:
+        return (functional.max_pool2d if x.ndim == 4 else functional.max_pool3d)(x, 2)
+
+    def join(self, coarse: torch.Tensor, skip: torch.Tensor) -> torch.Tensor:
+        linear = "bilinear" if skip.ndim == 4 else "trilinear"
+        mode = linear if self.architecture.upsampling == "linear" else "nearest"
+        return torch.cat([functional.interpolate(coarse, scale_factor=2, mode=mode), skip], dim=1)
+
+    def _put(self, name: str, module: nn.Module) -> None:
+        parent, _, child = name.rpartition(".")
+        self.get_submodule(parent).add_module(child, module)

@@ -1,70 +1,86 @@
-"""The one optimisation loop, with checkpoints, behind training and adaptation."""
+"""The one optimisation loop, behind all training and adaptation."""
 
-import hashlib
-import math
+import signal
+import threading
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-import numpy as np
-import safetensors.torch
 import torch
 from torch import nn
 
-from ..errors import Cancelled, InputError, StopEarly
-from ..io.output import atomic_file
-from ..progress import Progress, Step
-from .randomness import Draw
+from ..errors import Cancelled, StopEarly
+from ..progress import Progress, Step, silent
+from .architecture import Architecture, Network
+from .checkpoint import Checkpoint
+from .randomness import RandomSource
+from .schedule import Schedule
+from .torch_unet import TorchUNet
 
 CHECKPOINT_SECONDS = 60
 
-Losses = Callable[[Draw], dict[str, torch.Tensor]]
+Terms = dict[str, torch.Tensor]
 """One step's weighted loss terms, by name."""
 
 
-@dataclass(frozen=True)
-class Checkpoint:
-    """Where a run is saved as it goes, and a digest of its inputs that a resumed run must share."""
-
-    path: Path
-    digest: str
+def train_network(
+    start: Architecture | Network,
+    losses: Callable[[TorchUNet, RandomSource], Terms],
+    schedule: Schedule,
+    device: torch.device,
+    *,
+    progress: Progress = silent,
+    checkpoint: Checkpoint | None = None,
+) -> tuple[Network, int]:
+    """A network trained by AdamW, anew or from given weights, and the steps it took."""
+    with torch.random.fork_rng([]):
+        torch.manual_seed(schedule.seed)
+        module = TorchUNet.of(start) if isinstance(start, Network) else TorchUNet(start)
+    module.to(device).train()
+    optimizer = torch.optim.AdamW(
+        module.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, foreach=True
+    )
+    steps = optimise(
+        module, optimizer, lambda random: losses(module, random), schedule, "Training", progress, checkpoint
+    )
+    return module.to_network(), steps
 
 
 def optimise(
     module: nn.Module,
     optimizer: torch.optim.Optimizer,
-    losses: Losses,
-    *,
-    steps: int,
-    seed: int,
-    decay: bool,
+    losses: Callable[[RandomSource], Terms],
+    schedule: Schedule,
     message: str,
-    progress: Progress,
+    progress: Progress = silent,
     checkpoint: Checkpoint | None = None,
 ) -> int:
-    """Minimise the sum of `losses`; returns the steps taken, fewer than `steps` if stopped early."""
-    device = next(module.parameters()).device
+    """Minimise the sum of `losses`; returns the steps taken, fewer than scheduled if stopped early.
+
+    A run that is cancelled or interrupted saves its checkpoint at the last whole step.
+    """
+    device, steps = next(module.parameters()).device, schedule.steps
     rates = [group["lr"] for group in optimizer.param_groups]
-    done = _resume(checkpoint, module, optimizer) if checkpoint and checkpoint.path.exists() else 0
-    saved = time.monotonic()
+    done = checkpoint.resume(module, optimizer) if checkpoint else 0
+    saved, statistics = time.monotonic(), [buffer.clone() for buffer in module.buffers()]
     try:
         progress(Step(message, done, steps))
         while done < steps:
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
-                group["lr"] = rate * (_warm_cosine(done, steps) if decay else 1)
-            draw = Draw(seed=seed, step=done, device=device)
+                group["lr"] = rate * schedule.rate_factor(done)
+            random = RandomSource(seed=schedule.seed, step=done, device=device)
             with torch.random.fork_rng([device] if device.type == "cuda" else []):
-                torch.manual_seed(draw.generator.initial_seed())  # Dropout takes no generator.
-                terms = losses(draw)
+                torch.manual_seed(random.generator.initial_seed())  # Dropout takes no generator.
+                terms = losses(random)
             optimizer.zero_grad()
             torch.stack(list(terms.values())).sum().backward()
-            if decay:
-                nn.utils.clip_grad_norm_(module.parameters(), 2.0)
-            optimizer.step()
-            done += 1
+            if schedule.max_gradient_norm:
+                nn.utils.clip_grad_norm_(module.parameters(), schedule.max_gradient_norm)
+            with _interrupts_deferred():
+                optimizer.step()
+                done, statistics = done + 1, [buffer.clone() for buffer in module.buffers()]
             if checkpoint and time.monotonic() - saved > CHECKPOINT_SECONDS:
-                _save(checkpoint, module, optimizer, done)
+                checkpoint.save(module, optimizer, done)
                 saved = time.monotonic()
             progress(
                 Step(
@@ -73,51 +89,28 @@ def optimise(
             )
     except StopEarly:
         pass
-    except Cancelled:
-        if checkpoint:
-            _save(checkpoint, module, optimizer, done)
+    except (Cancelled, KeyboardInterrupt):
+        if checkpoint and done:
+            # An unfinished forward pass has already moved the normalisations' running statistics.
+            for buffer, whole in zip(module.buffers(), statistics, strict=True):
+                buffer.copy_(whole)
+            checkpoint.save(module, optimizer, done)
         raise
     return done
 
 
-def _warm_cosine(step: int, steps: int) -> float:
-    return min(1.0, (step + 1) / (0.03 * steps + 1)) * (
-        0.01 + 0.99 * (1 + math.cos(math.pi * step / steps)) / 2
-    )
-
-
-def _save(checkpoint: Checkpoint, module: nn.Module, optimizer: torch.optim.Optimizer, done: int) -> None:
-    tensors = {f"weights/{name}": value for name, value in module.state_dict().items()}
-    for index, state in optimizer.state_dict()["state"].items():
-        tensors |= {f"{index}/{name}": value for name, value in state.items()}
-    tensors = {name: value.cpu().contiguous() for name, value in tensors.items()}
-    with atomic_file(checkpoint.path) as scratch:
-        scratch.write_bytes(safetensors.torch.save(tensors, {"digest": checkpoint.digest, "done": str(done)}))
-
-
-def _resume(checkpoint: Checkpoint, module: nn.Module, optimizer: torch.optim.Optimizer) -> int:
-    remedy = "Delete it to start again, or choose another output."
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """Ctrl-C and termination wait for the end of the block. Only the main thread receives them."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    received: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: received.append(number)) for number in numbers
+    }
     try:
-        with safetensors.safe_open(checkpoint.path, "pt") as file:
-            record = file.metadata() or {}
-    except safetensors.SafetensorError as error:
-        raise InputError(f"The checkpoint {checkpoint.path} is damaged. {remedy}") from error
-    if record.get("digest") != checkpoint.digest:
-        raise InputError(f"The checkpoint {checkpoint.path} is from other scans or settings. {remedy}")
-    groups: dict[str, dict[str, torch.Tensor]] = {}
-    for key, value in safetensors.torch.load_file(checkpoint.path).items():
-        group, name = key.split("/")
-        groups.setdefault(group, {})[name] = value
-    module.load_state_dict(groups.pop("weights"))
-    optimizer.load_state_dict(
-        optimizer.state_dict() | {"state": {int(key): state for key, state in groups.items()}}
-    )
-    return int(record["done"])
-
-
-def digest(settings: object, arrays: Sequence[np.ndarray]) -> str:
-    """A fingerprint of the settings and data of a run."""
-    fingerprint = hashlib.sha256(repr(settings).encode())
-    for array in arrays:
-        fingerprint.update(np.ascontiguousarray(array).data)
-    return fingerprint.hexdigest()
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from pydicom.sr.coding import Code
 
 from .. import __version__
-from ..geometry import sample
+from ..geometry import resample_array
 from ..io.dicom import terminology
 from ..io.dicom.frames import quietly
 from ..io.provenance import Provenance
@@ -25,7 +25,7 @@ MAY_BE_EMPTY = (
 @quietly()
 def write_dicom_seg(result: Result, series: sitk.Image, path: Path) -> None:
     """One segment a lesion, on the slices of `series`. With no lesion there, no file is written."""
-    labels = sample(result.lesions, series, nearest=True)
+    labels = resample_array(result.lesions, series, nearest=True)
     numbers = np.unique(labels[labels > 0])
     if not len(numbers):
         return

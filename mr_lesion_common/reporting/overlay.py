@@ -8,7 +8,16 @@ import SimpleITK as sitk
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from ..geometry import as_slices, crop_around, padded, plane_of, resample, respaced, sample, to_indices
+from ..geometry import (
+    as_slices,
+    crop_around,
+    padded,
+    plane_of,
+    resample,
+    resample_array,
+    respaced,
+    to_indices,
+)
 
 PIXELS = 360
 RED, GREEN, BLUE, YELLOW = (255, 70, 60), (60, 220, 90), (70, 150, 255), (255, 220, 40)
@@ -44,11 +53,11 @@ class Slices:
         step = extent[:2].max() / PIXELS
         grid = respaced(self.box[:, :, index : index + 1], (step, step, self.box.GetSpacing()[2]))
         rows = slice(None, None, 1 if plane == "axial" else -1)  # Other planes run from feet to head.
-        grey = np.interp(sample(background, grid)[0, rows], self._window(background), (0, 255))
+        grey = np.interp(resample_array(background, grid)[0, rows], self._window(background), (0, 255))
         colours = np.repeat(grey[..., None], 3, axis=2)
         numbers = []
         for layer in layers:
-            labels = sample(layer.mask, grid, nearest=True)[0, rows]
+            labels = resample_array(layer.mask, grid, nearest=True)[0, rows]
             inside = labels > 0
             colours[
                 inside

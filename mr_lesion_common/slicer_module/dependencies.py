@@ -26,12 +26,17 @@ def ensure(requirements: Mapping[str, str]) -> None:
         )
 
 
+def has_torch() -> bool:
+    return _present("torch")
+
+
 def ensure_torch() -> None:
     """torch comes through the PyTorch extension, which picks the build for this computer."""
     if not _present("torch"):
         if not _present("PyTorchUtils"):
             raise InputError(
-                "This needs PyTorch. Install the PyTorch extension in the Extensions Manager, and restart Slicer."
+                "Adaptation and training need PyTorch. Install the PyTorch extension "
+                "in the Extensions Manager, and restart Slicer."
             )
         utilities = importlib.import_module("PyTorchUtils").PyTorchUtilsLogic()
         utilities.installTorch(askConfirmation=True, torchVersionRequirement=">=2.2")
@@ -39,7 +44,6 @@ def ensure_torch() -> None:
             raise InputError(
                 "PyTorch was not installed. Try again and agree, or use the PyTorch Util module."
             )
-    ensure({"safetensors": "safetensors>=0.4"})
 
 
 def _present(module: str) -> bool:

@@ -7,10 +7,11 @@ import slicer
 
 from .nodes import Node
 
+Choices = Mapping[str, tuple[str, ...]]
+
 # For each kind of control: its signal, its property, and how that is read back from text.
 PLAIN: dict[str, tuple[str, str, Callable[[str], object]]] = {
     "QCheckBox": ("toggled(bool)", "checked", lambda text: text == "True"),
-    "QComboBox": ("currentIndexChanged(int)", "currentIndex", int),
     "QSpinBox": ("valueChanged(int)", "value", int),
     "ctkSliderWidget": ("valueChanged(double)", "value", float),
     "ctkPathLineEdit": ("currentPathChanged(QString)", "currentPath", str),
@@ -28,10 +29,16 @@ def connect(control: Any, signal: str, slot: Callable[[], object]) -> None:
 
 
 class Form:
-    """`changed` is called with a control's name after the user has changed it."""
+    """`changed` is called with a control's name after the user has changed it.
 
-    def __init__(self, controls: Mapping[str, Any], changed: Callable[[str], None]) -> None:
-        self.controls, self.changed = controls, changed
+    `choices` names the items of each combo box, in order, and a scene keeps the name. Release 0.1 kept the
+    item's index instead, which `numbered` turns into its name.
+    """
+
+    def __init__(
+        self, controls: Mapping[str, Any], changed: Callable[[str], None], choices: Choices, numbered: Choices
+    ) -> None:
+        self.controls, self.changed, self.choices, self.numbered = controls, changed, choices, numbered
         self.node: Node = None
         self.defaults = {}
         self._loading = False
@@ -40,8 +47,18 @@ class Form:
             if control.className() in PLAIN:
                 signal, attribute, _ = PLAIN[control.className()]
                 signals, self.defaults[name] = [signal], getattr(control, attribute)
+            elif name in choices:
+                signals, self.defaults[name] = ["currentIndexChanged(int)"], self.choice(name)
             for signal in signals + ALSO.get(control.className(), []):
                 connect(control, signal, lambda name=name: self._store(name))  # type: ignore[misc]
+
+    def choice(self, name: str) -> str:
+        return self.choices[name][self.controls[name].currentIndex]
+
+    def choose(self, name: str, item: str) -> None:
+        """An item that is not offered gives the default."""
+        items = self.choices[name]
+        self.controls[name].currentIndex = items.index(item if item in items else self.defaults[name])
 
     def load(self, node: Node) -> None:
         """Show the settings of `node`; with None, stop storing them."""
@@ -53,6 +70,8 @@ class Form:
                 if attribute == "value" and text and control.maximum < float(text):
                     control.maximum = parse(text)
                 setattr(control, attribute, parse(text) if text else self.defaults[name])
+            elif name in self.choices:
+                self.choose(name, self.numbered[name][int(text)] if text.isdigit() else text)
             else:
                 control.setCurrentNode(node.GetNodeReference(name))
                 if text:
@@ -66,6 +85,8 @@ class Form:
         control = self.controls[name]
         if control.className() in PLAIN:
             text = str(getattr(control, PLAIN[control.className()][1]))
+        elif name in self.choices:
+            text = self.choice(name)
         else:
             self.node.SetNodeReferenceID(
                 name, control.currentNode().GetID() if control.currentNode() else None

@@ -9,12 +9,11 @@ import vtk
 from vtk.util import numpy_support
 
 from ..errors import InputError
-from ..geometry import affine
-from ..images import check_size
+from ..geometry import LPS_TO_RAS, affine
+from ..io.limits import check_size
 from ..io.provenance import Provenance
 
 Node = Any
-RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 SCALAR, LABEL_MAP, SEGMENTATION = (
     "vtkMRMLScalarVolumeNode",
     "vtkMRMLLabelMapVolumeNode",
@@ -51,7 +50,7 @@ def read_volume(node: Node, *, placed_by: Node | None = None) -> sitk.Image:
     return provenance(node).attach(in_world(data, placed_by or node, smooth=not node.IsA(LABEL_MAP)))
 
 
-def read_mask(node: Node, segment: str | None, name: str) -> sitk.Image:
+def read_mask_node(node: Node, segment: str | None, name: str) -> sitk.Image:
     """A label map, or one segment (by ID or name; the only one by default) on its segmentation's reference grid."""
     if not node.IsA(SEGMENTATION):
         return read_volume(node)
@@ -103,7 +102,7 @@ def in_world(data: Any, node: Node, *, smooth: bool) -> sitk.Image:
     ):
         data = _resampled(data, parent, smooth)
         data.GetImageToWorldMatrix(matrix)
-    placement = RAS_LPS @ slicer.util.arrayFromVTKMatrix(matrix)
+    placement = LPS_TO_RAS @ slicer.util.arrayFromVTKMatrix(matrix)
     spacing = np.linalg.norm(placement[:3, :3], axis=0)
     values = numpy_support.vtk_to_numpy(data.GetPointData().GetScalars())
     image = sitk.GetImageFromArray(
@@ -138,7 +137,7 @@ def oriented(image: sitk.Image) -> Any:
 
 
 def ijk_to_ras(grid: sitk.Image) -> Any:
-    return slicer.util.vtkMatrixFromArray(RAS_LPS @ affine(grid))
+    return slicer.util.vtkMatrixFromArray(LPS_TO_RAS @ affine(grid))
 
 
 def write_volume(node: Node, image: sitk.Image) -> None:

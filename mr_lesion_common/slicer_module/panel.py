@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import qt
 import slicer
@@ -13,7 +13,7 @@ from slicer.util import VTKObservationMixin
 from .. import DISCLAIMER
 from ..errors import InputError
 from . import nodes
-from .form import Form, connect
+from .form import Choices, Form, connect
 from .job_bar import JobBar
 from .review import Review
 from .review_table import ReviewTable
@@ -22,6 +22,9 @@ from .review_table import ReviewTable
 class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     SAVED: tuple[str, ...] = ()
     """The names of the controls whose values are kept in the scene."""
+    CHOICES: ClassVar[Choices] = {}
+    NUMBERED_CHOICES: ClassVar[Choices] = {}
+    """The names of each combo box's items: as they are, and as scenes of release 0.1 numbered them."""
     STARTERS: tuple[str, ...] = ()
     """The names of the buttons, besides Apply, that start a job."""
     logic: Any
@@ -62,7 +65,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         for control in self.controls.values():
             if hasattr(control, "setMRMLScene"):
                 control.setMRMLScene(slicer.mrmlScene)
-        self.form = Form(self.controls, self.changed)
+        self.form = Form(self.controls, self.changed, self.CHOICES, self.NUMBERED_CHOICES)
         self.build()
         self.on_click(self.ui.apply, self.apply)
         self.later = qt.QTimer()
@@ -97,12 +100,14 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
         connect(button, "clicked()", clicked)
 
-    def path(self, name: str, needed: str = "") -> Path | None:
-        """The path in a control. If it is empty and `needed` says what for, that is asked for."""
+    def path(self, name: str) -> Path | None:
         text = getattr(self.ui, name).currentPath.strip()
-        if needed and not text:
-            raise InputError(needed)
         return Path(text) if text else None
+
+    def needed_path(self, name: str, request: str) -> Path:
+        if (path := self.path(name)) is None:
+            raise InputError(request)
+        return path
 
     def offer(self, name: str, node: nodes.Node | None) -> bool:
         """Fill an empty selector; but each node only once, so that the user can empty it again."""

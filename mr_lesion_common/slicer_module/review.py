@@ -14,7 +14,7 @@ import slicer
 import vtk
 
 from ..errors import InputError
-from ..geometry import to_points
+from ..geometry import swap_lps_ras, to_points
 from ..io.dicom import terminology
 from ..io.output import Row
 from ..measures.lesions import paint
@@ -210,7 +210,7 @@ class Review:
         """The RAS point of the lesion's voxel that lies nearest its middle."""
         voxels = next(entry.voxels for entry in self.entries() if entry.number == number)
         points = to_points(voxels, self.original.probability)
-        return points[np.linalg.norm(points - points.mean(0), axis=1).argmin()] * (-1, -1, 1)
+        return swap_lps_ras(points[np.linalg.norm(points - points.mean(0), axis=1).argmin()])
 
     def result(self, entries: list[Entry] | None = None) -> Result:
         """The result as reviewed: without rejected lesions, and measured on the edited segments."""

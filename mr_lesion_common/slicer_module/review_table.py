@@ -10,19 +10,14 @@ from slicer.i18n import tr as _
 from ..execution.job import Job
 from ..io.output import display, unused_path
 from ..measures.lesions import CENTRE_COLUMNS
+from ..report import write_result
 from . import views
 from .form import connect
 from .job_bar import JobBar
 from .nodes import Node
 from .review import ACCEPTED, REJECTED, Review
 
-SHORT_TITLES = {
-    "Lesion": "#",
-    "Volume (mL)": "mL",
-    "Longest diameter (mm)": "mm",
-    "Mean ADC (1e-6 mm2/s)": "ADC",
-    "Cut by mask edge": "At edge",
-}
+SHORT_TITLES = {"Lesion": "#", "Volume (mL)": "mL", "Longest diameter (mm)": "mm"}
 
 
 class ReviewTable:
@@ -61,18 +56,12 @@ class ReviewTable:
             )
         original, table = review.original, self.ui.lesions
         self.ui.headline.text = review.headline
-        cut = [str(row["Lesion"]) for row in review.listed if row.get("Cut by mask edge") == "yes"]
-        edge = [
-            _("The mask's edge cuts lesion {numbers}, which may reach further.").format(
-                numbers=", ".join(cut)
-            )
-        ] * bool(cut)
-        self.ui.notes.text = " ".join([original.not_assessed(), *edge, *original.record["warnings"]])
+        self.ui.notes.text = " ".join([*original.notes(review.listed), *original.record["warnings"]])
         columns = [name for name in original.COLUMNS if name not in CENTRE_COLUMNS] + ["Review"]
         table.setColumnCount(len(columns))
         table.setRowCount(len(review.listed))
         for index, name in enumerate(columns):
-            title = qt.QTableWidgetItem(_(SHORT_TITLES.get(name, name)))
+            title = qt.QTableWidgetItem(_((SHORT_TITLES | original.SHORT_TITLES).get(name, name)))
             title.setToolTip(name)
             table.setHorizontalHeaderItem(index, title)
             for line, row in enumerate(review.listed):
@@ -89,7 +78,7 @@ class ReviewTable:
     def save(self, folder: Path) -> None:
         def start(review: Review) -> None:
             self.bar.start(
-                Job("mr_lesion_common.report:write_result", review.result(), folder),
+                Job(write_result, review.result(), folder),
                 lambda _none: self.open_report(folder),
             )
 

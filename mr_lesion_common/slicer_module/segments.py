@@ -8,7 +8,7 @@ import SimpleITK as sitk
 import slicer
 import vtk
 
-from ..geometry import crop_to, sample, to_indices
+from ..geometry import crop_to, resample_array, to_indices
 from ..measures.lesions import label_voxels, paint
 from .nodes import SEGMENTATION, Node, ijk_to_ras, in_world, oriented
 
@@ -100,5 +100,6 @@ def _voxels(layer: sitk.Image, grid: sitk.Image) -> dict[int, np.ndarray]:
     part = crop_to(grid, layer)
     corner = np.rint(to_indices(np.array([part.GetOrigin()]), grid)[0]).astype(int)
     return {
-        value: voxels + corner for value, voxels in label_voxels(sample(layer, part, nearest=True)).items()
+        value: voxels + corner
+        for value, voxels in label_voxels(resample_array(layer, part, nearest=True)).items()
     }

@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 
-from ..geometry import acquired_plane, crop_around, to_points
+from ..geometry import acquired_plane, crop_around, swap_lps_ras, to_points
 from .layouts import FIRST_LAYOUT, MAX_VIEWS, register_layouts
 from .nodes import Node
 
@@ -24,7 +24,7 @@ def show_side_by_side(
     slicer.app.processEvents()  # The views take their size.
     logics = [manager.sliceWidget(f"Lesion{index + 1}").sliceLogic() for index in range(len(backgrounds))]
     box = crop_around(around, (0, 0, 0))
-    centre = to_points(np.array([box.GetSize()[::-1]]) // 2, box)[0] * (-1, -1, 1)
+    centre = swap_lps_ras(to_points(np.array([box.GetSize()[::-1]]) // 2, box)[0])
     side = np.multiply(box.GetSize(), box.GetSpacing()).max() + 2 * margin_mm
     for logic, volume in zip(logics, backgrounds, strict=True):
         layers, view = logic.GetSliceCompositeNode(), logic.GetSliceNode()
@@ -102,8 +102,8 @@ def slice_nodes() -> Iterator[Node]:
 
 def plane(view: Node) -> tuple[np.ndarray, np.ndarray]:
     """A point and the normal of a view, in LPS."""
-    matrix = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3] * [[-1], [-1], [1]]
-    return matrix[:, 3], matrix[:, 2]
+    columns = swap_lps_ras(slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3].T)
+    return columns[3], columns[2]
 
 
 def jump(ras: Sequence[float] | np.ndarray) -> None:

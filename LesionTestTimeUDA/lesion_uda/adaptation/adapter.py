@@ -1,65 +1,72 @@
 """Adapting a network to unlabelled scans. No label of a target scan can be passed in here."""
 
-import copy
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from mr_lesion_common.network.devices import mixed_precision
-from mr_lesion_common.network.randomness import Draw
-from mr_lesion_common.network.torch_unet import UNet
-from mr_lesion_common.network.training import Checkpoint, optimise
+from mr_lesion_common.network.checkpoint import Checkpoint
+from mr_lesion_common.network.devices import mixed_precision, run_on
+from mr_lesion_common.network.randomness import RandomSource
+from mr_lesion_common.network.torch_unet import TorchUNet
+from mr_lesion_common.network.training import Terms, optimise
 from mr_lesion_common.progress import Progress, silent
 
 from ..preprocessing.scan import Scan
-from ..segmentation.inference import fold_norms
+from ..segmentation.model import Model
 from ..settings import Plan
 from ..synthesis.augment import degrade, draw_affine, warp
+from ..training.cases import LabelledScan
 from ..training.losses import dice_loss, supervised_loss
-from ..training.patches import Example, draw_paper_batch, draw_pasted_batch, draw_patches
+from ..training.patches import draw_paper_batch, draw_pasted_batch, draw_patches
 from .discriminator import Discriminator
+from .safeguards import predict_or_fall_back
 from .self_labels import self_labels
 
 CONSISTENCY, ADVERSARIAL = 0.3, 0.1
 DISCRIMINATOR_RATE = 1e-4
-MESSAGE = "Adapting"
-
-Terms = dict[str, torch.Tensor]
 
 
 class Adaptation(nn.Module):
-    """A copy of a network on its way to the `targets`, of which it has made the `predictions`."""
+    """A copy of a model's network on its way to the `targets`, of which it has made the `predictions`."""
 
     def __init__(
         self,
-        network: UNet,
+        model: Model,
         targets: Sequence[Scan],
         predictions: Sequence[np.ndarray],
-        source: Sequence[Example],
+        source: Sequence[LabelledScan],
         plan: Plan,
-        seed: int,
+        device: torch.device,
     ) -> None:
         super().__init__()
-        self.plan, self.seed, self.source = plan, seed, source
+        self.plan, self.source, self.device = plan, source, device
         self.targets = [
-            Example(scan, self_labels(scan, probability), str(index))
+            LabelledScan(
+                scan, self_labels(scan, probability, model.decision.min_peak(thin=scan.thin)), str(index)
+            )
             for index, (scan, probability) in enumerate(zip(targets, predictions, strict=True))
         ]
-        self.device = next(network.parameters()).device
         # Batch statistics stay fixed, as one scan would skew them; folding them in makes a step cheaper.
-        self.network = fold_norms(network) if plan.self_taught else copy.deepcopy(network).eval()
-        self.network.encoder.requires_grad_(not plan.self_taught)
+        self.network = TorchUNet.of(model.network)
+        if plan.freeze_encoder:
+            self.network = self.network.with_folded_norms()
+        self.network.encoder.requires_grad_(not plan.freeze_encoder)
         groups = [
-            {"params": [p for p in self.network.parameters() if p.requires_grad], "lr": plan.learning_rate}
+            {
+                "params": [p for p in self.network.parameters() if p.requires_grad],
+                "lr": plan.schedule.learning_rate,
+            }
         ]
         if source:
             with torch.random.fork_rng([]):
-                torch.manual_seed(seed)
+                torch.manual_seed(plan.schedule.seed)
                 self.discriminator = Discriminator(
-                    channels=sum(network.architecture.widths[:-1]), patch=plan.patch
+                    channels=sum(self.network.architecture.widths[:-1]), patch=plan.patch
                 )
             groups.append({"params": list(self.discriminator.parameters()), "lr": DISCRIMINATOR_RATE})
         self.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -67,43 +74,34 @@ class Adaptation(nn.Module):
 
     def run(self, progress: Progress = silent, checkpoint: Checkpoint | None = None) -> int:
         """Returns the steps taken."""
-        plan = self.plan
         return optimise(
-            self,
-            self.optimizer,
-            self.losses,
-            steps=plan.steps,
-            seed=self.seed,
-            decay=plan.self_taught,
-            message=MESSAGE,
-            progress=progress,
-            checkpoint=checkpoint,
+            self, self.optimizer, self.losses, self.plan.schedule, "Adapting", progress, checkpoint
         )
 
-    def losses(self, draw: Draw) -> Terms:
-        n = self.plan.batch
-        if not self.plan.self_taught:
-            return self._paper_terms(draw, n)
+    def losses(self, random: RandomSource) -> Terms:
+        n = self.plan.schedule.batch
+        if not self.plan.self_training:
+            return self._paper_terms(random, n)
         if not self.source:
-            return self._own_term(draw, n)
-        return self._own_term(draw, n // 2) | self._paper_terms(draw, max(2, n // 4))
+            return self._own_term(random, n)
+        return self._own_term(random, max(1, n // 2)) | self._paper_terms(random, max(2, n // 4))
 
-    def _own_term(self, draw: Draw, n: int) -> Terms:
-        batch = draw_pasted_batch(self.targets, draw, n=n, size=self.plan.patch)
+    def _own_term(self, random: RandomSource, n: int) -> Terms:
+        batch = draw_pasted_batch(self.targets, random, n=n, size=self.plan.patch)
         with mixed_precision(self.device):
             log_odds = self.network(batch.image)
         return {"own labels": supervised_loss(log_odds, batch.label, batch.weight, balanced=True)}
 
-    def _paper_terms(self, draw: Draw, n: int) -> Terms:
-        source = draw_paper_batch(self.source, draw, n=n, size=self.plan.patch)
+    def _paper_terms(self, random: RandomSource, n: int) -> Terms:
+        source = draw_paper_batch(self.source, random, n=n, size=self.plan.patch)
         target = draw_patches(
-            self.targets, draw, n=n, size=self.plan.patch, focus=0.5 * self.plan.self_taught
+            self.targets, random, n=n, size=self.plan.patch, focus=0.5 * self.plan.self_training
         )[:, :1]
-        affine = draw_affine(draw, n)
-        slices = torch.cat([source.image, target, degrade(warp(target, affine), draw)])
+        affine = draw_affine(random, n)
+        slices = torch.cat([source.image, target, degrade(warp(target, affine), random)])
         with mixed_precision(self.device):
             features = self.network.features(slices)
-            labelled, clean, augmented = self.network.head(features[-1]).float().split(n)
+            labelled, clean, augmented = self.network.classify(features[-1]).split(n)
             domain = self.discriminator([x[: 2 * n] for x in features])
         is_target = (torch.arange(2 * n, device=self.device) >= n).float()
         return {
@@ -111,6 +109,43 @@ class Adaptation(nn.Module):
             "consistency": CONSISTENCY * paired_consistency(clean.sigmoid(), augmented.sigmoid(), affine),
             "adversarial": ADVERSARIAL * functional.binary_cross_entropy_with_logits(domain, is_target),
         }
+
+
+@dataclass(frozen=True)
+class Adapted:
+    probability: np.ndarray | None
+    """Of the first scan; None if adaptation failed."""
+    steps: int
+    device: str
+    warnings: list[str]
+
+
+def adapt_and_predict(
+    model: Model,
+    scans: Sequence[Scan],
+    predictions: Sequence[np.ndarray],
+    source: Sequence[LabelledScan],
+    plan: Plan,
+    device: str,
+    resume_beside: Path | None = None,
+    progress: Progress = silent,
+) -> Adapted:
+    """Adapt to all `scans`, of which the model has made the `predictions`, and segment the first again."""
+    arrays = [scan.brain for scan in scans] + [example.label for example in source]
+    checkpoint = Checkpoint.beside(resume_beside, (plan, model.sha256), arrays) if resume_beside else None
+    warnings: list[str] = []
+
+    def run(on: torch.device) -> Adapted:
+        adaptation = Adaptation(model, scans, predictions, source, plan, on)
+        steps = adaptation.run(progress, checkpoint)
+        after, problem = predict_or_fall_back(adaptation.network, scans[0], predictions[0], plan, progress)
+        if steps < plan.schedule.steps:
+            warnings.append(f"Adaptation was stopped after {steps} of {plan.schedule.steps} steps.")
+        if problem:
+            warnings.append(f"{problem}, so the unadapted result is kept.")
+        return Adapted(None if problem else after, steps, on.type, warnings)
+
+    return run_on(device, run, warnings.append)
 
 
 def paired_consistency(clean: torch.Tensor, augmented: torch.Tensor, affine: torch.Tensor) -> torch.Tensor:

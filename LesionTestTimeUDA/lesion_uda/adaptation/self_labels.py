@@ -9,7 +9,6 @@ import numpy as np
 from scipy import ndimage
 
 from ..preprocessing.scan import Scan
-from ..segmentation.decision import MIN_PEAK
 
 EDGE_SHARE = 0.4
 FAINTEST_SHARE = 0.3
@@ -17,8 +16,8 @@ FAINTEST_SHARE = 0.3
 IN_SLICE = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
 
 
-def self_labels(scan: Scan, probability: np.ndarray) -> np.ndarray:
-    labels, sure = np.zeros(probability.shape, bool), probability >= MIN_PEAK[scan.thin]
+def self_labels(scan: Scan, probability: np.ndarray, min_peak: float) -> np.ndarray:
+    labels, sure = np.zeros(probability.shape, bool), probability >= min_peak
     around = ndimage.maximum_filter(probability > 0.3, (1, 7, 7)) & (probability < 0.1) & (scan.image > 0.7)
     if not (sure.any() and around.any()):
         return labels

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.geometry import as_slices, on_grid, resample, respaced, sample
+from mr_lesion_common.geometry import as_slices, on_grid, resample, resample_array, respaced
 
 from ..preprocessing.shading import estimate_shading
 
@@ -34,7 +34,7 @@ def extract_brain(flair: sitk.Image) -> sitk.Image:
         )
     slices = as_slices(flair)
     grid = respaced(slices, [SPACING_MM] * 3)
-    values = np.maximum(sample(flair, grid, extend=True), 0)
+    values = np.maximum(resample_array(flair, grid, extend=True), 0)
     if not (values > values.mean()).any():
         raise _not_found()
     level = np.full(values.shape, _central_intensity(values), np.float32)
@@ -45,8 +45,12 @@ def extract_brain(flair: sitk.Image) -> sitk.Image:
         )
     # Across thick slices, dark bone and bright fat would blend to the brain's own grey: classify first.
     layers = respaced(slices, (SPACING_MM, SPACING_MM, max(slices.GetSpacing()[2], SPACING_MM)))
-    native = sample(flair, layers, extend=True) / sample(on_grid(level, grid), layers, extend=True)
-    tissue = sample(on_grid(_tissue(native, layers.GetSpacing()[2]), layers), grid, extend=True) > 0.55
+    native = resample_array(flair, layers, extend=True) / resample_array(
+        on_grid(level, grid), layers, extend=True
+    )
+    tissue = (
+        resample_array(on_grid(_tissue(native, layers.GetSpacing()[2]), layers), grid, extend=True) > 0.55
+    )
     mask = _fill(_body(tissue, values / level, gyri=slices.GetSpacing()[2] <= SHARP_SLICE_MM))
     smooth = ndimage.gaussian_filter(mask.astype(np.float32), 1.0)
     return resample(on_grid(smooth, grid), flair, extend=True) > 0.25

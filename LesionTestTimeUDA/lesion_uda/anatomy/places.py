@@ -1,6 +1,7 @@
 """Rough anatomy from the FLAIR alone: the ventricles, and the place of a lesion."""
 
 import numpy as np
+import SimpleITK as sitk
 from scipy import ndimage
 
 from mr_lesion_common.geometry import array_spacing, to_points
@@ -60,12 +61,10 @@ def place_of(places: np.ndarray) -> str:
 
 
 def _within(mask: np.ndarray, mm: float, spacing: np.ndarray) -> np.ndarray:
-    """The mask grown by about `mm`, one face neighbour at a time."""
-    for step in range(1, int(mm / spacing.min() + 0.3) + 1):
-        reach = step * spacing <= mm + 0.3 * spacing.min()
-        offsets = np.abs(np.indices((3, 3, 3)) - 1)
-        mask = ndimage.binary_dilation(mask, (offsets.sum(0) <= 1) & (offsets[~reach].sum(0) == 0))
-    return mask
+    """The voxels whose centres lie within `mm` of the mask's."""
+    image = sitk.GetImageFromArray(mask.astype(np.uint8))
+    image.SetSpacing(spacing[::-1].tolist())
+    return sitk.GetArrayFromImage(sitk.SignedMaurerDistanceMap(image, False, False, True)) <= mm + 1e-3
 
 
 def _below_tentorium(points: np.ndarray) -> np.ndarray:

@@ -8,16 +8,19 @@ from PIL import Image
 from sklearn.manifold import TSNE
 
 from mr_lesion_common.network.devices import to_array
-from mr_lesion_common.network.randomness import Draw
-from mr_lesion_common.network.torch_unet import UNet
+from mr_lesion_common.network.randomness import RandomSource
+from mr_lesion_common.network.torch_unet import TorchUNet
 from mr_lesion_common.reporting.figures import new_figure, render
 
-from ..training.patches import Example, draw_patches
+from ..training.cases import LabelledScan
+from ..training.patches import draw_patches
 
 PIXELS = 150
 
 
-def plot_features(networks: Mapping[str, UNet], domains: Mapping[str, Sequence[Example]]) -> Image.Image:
+def plot_features(
+    networks: Mapping[str, TorchUNet], domains: Mapping[str, Sequence[LabelledScan]]
+) -> Image.Image:
     """One panel a network, with lesion and background pixels of each domain."""
     figure = new_figure(len(networks))
     for axes, (title, network) in zip(figure.axes, networks.items(), strict=True):
@@ -39,11 +42,11 @@ def plot_features(networks: Mapping[str, UNet], domains: Mapping[str, Sequence[E
 
 
 @torch.inference_mode()
-def _features(network: UNet, examples: Sequence[Example]) -> list[np.ndarray]:
-    draw = Draw(seed=0, device=next(network.parameters()).device)
-    patches = draw_patches(examples, draw, n=12, size=128, focus=1)
+def _features(network: TorchUNet, examples: Sequence[LabelledScan]) -> list[np.ndarray]:
+    random = RandomSource(seed=0, device=network.device)
+    patches = draw_patches(examples, random, n=12, size=128, focus=1)
     features = network.features(patches[:, :1])[-1].permute(0, 2, 3, 1)
     classes = [
         to_array(features[mask]) for mask in (patches[:, 1] > 0.5, (patches[:, 1] == 0) & (patches[:, 3] > 0))
     ]
-    return [draw.rng.permutation(pixels)[:PIXELS] for pixels in classes]
+    return [random.rng.permutation(pixels)[:PIXELS] for pixels in classes]

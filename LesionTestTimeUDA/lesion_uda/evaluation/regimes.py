@@ -7,16 +7,17 @@ import numpy as np
 import SimpleITK as sitk
 import torch
 
-from mr_lesion_common.network.torch_unet import UNet
+from mr_lesion_common.network.torch_unet import TorchUNet
 from mr_lesion_common.progress import Progress, Step
 
-from ..pipeline import adapt, guarded
+from ..adaptation.adapter import Adaptation
+from ..adaptation.safeguards import predict_or_fall_back
 from ..preprocessing.scan import Scan
 from ..segmentation.inference import predict
-from ..settings import REGIMES, Plan, Recipe
-from ..training.cases import labelled
+from ..segmentation.model import Model
+from ..settings import RECIPES, REGIMES, Plan
+from ..training.cases import LabelledScan, labelled
 from ..training.lesions import train
-from ..training.patches import Example
 
 NONE, CLASSIC, ONE_SHOT, TEST_TIME, SUPERVISED = REGIMES
 GROUP = 3
@@ -57,48 +58,56 @@ def training_sets(targets: Sequence[Target], regime: str) -> dict[tuple[Target, 
 
 
 def run_regimes(
-    network: UNet,
+    model: Model,
     targets: Sequence[Target],
-    source: Sequence[Example],
-    plan: Plan,
+    source: Sequence[LabelledScan],
+    plan: Plan | None,
     regimes: Sequence[str],
     *,
-    seed: int,
     device: torch.device,
     progress: Progress,
-) -> Iterator[tuple[str, Target, UNet, np.ndarray, str | None]]:
+) -> Iterator[tuple[str, Target, TorchUNet, np.ndarray, str | None]]:
     """For each regime and scan: the network, its probabilities, and why adaptation fell back if it did."""
-    network = network.to(device)
+    network = TorchUNet.of(model.network).to(device)
     before = {target: predict(network, target.scan) for target in targets}
-    shared: dict[tuple[Target, ...], UNet] = {}
+    shared: dict[tuple[Target, ...], TorchUNet] = {}
     for regime in regimes:
         for used, tested in training_sets(targets, regime).items():
 
             def report(step: Step, message: str = f"{regime}: {tested[0].name}") -> None:
                 progress(replace(step, message=message, stoppable=False))
 
-            if regime == NONE:
+            if regime == NONE or plan is None:
                 yield from ((regime, target, network, before[target], None) for target in tested)
             elif regime == SUPERVISED:
                 examples = [labelled(target.scan, target.lesion, target.person) for target in used]
-                recipe = Recipe(
-                    steps=plan.steps,
-                    batch=max(plan.batch, 8),
-                    patch=plan.patch,
-                    learning_rate=1e-3,
-                    simulate=network.architecture.norm == "batch",
-                    seed=seed,
+                recipe = replace(
+                    RECIPES["compact" if network.architecture.norm == "batch" else "paper"], patch=plan.patch
                 )
-                tuned = train(examples, recipe, device, start=network, progress=report)[0]
+                recipe = recipe.with_schedule(
+                    steps=plan.schedule.steps,
+                    batch=max(plan.schedule.batch, 8),
+                    learning_rate=1e-3,
+                    seed=plan.schedule.seed,
+                )
+                tuned = TorchUNet.of(
+                    train(examples, recipe, device, start=model.network, progress=report)[0]
+                ).to(device)
                 yield from ((regime, target, tuned, predict(tuned, target.scan), None) for target in tested)
             else:
                 scans, predictions = [target.scan for target in used], [before[target] for target in used]
-                adapted = (
-                    shared.get(used) or adapt(network, scans, predictions, source, plan, seed, report)[0]
-                )
+                if (adapted := shared.get(used)) is None:
+                    adaptation = Adaptation(model, scans, predictions, source, plan, device)
+                    adaptation.run(report)
+                    adapted = adaptation.network
                 if regime != ONE_SHOT:
                     shared[used] = adapted
                 yield from (
-                    (regime, target, adapted, *guarded(adapted, target.scan, before[target], plan))
+                    (
+                        regime,
+                        target,
+                        adapted,
+                        *predict_or_fall_back(adapted, target.scan, before[target], plan),
+                    )
                     for target in tested
                 )

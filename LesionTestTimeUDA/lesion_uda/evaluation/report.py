@@ -8,22 +8,22 @@ import torch
 from PIL import Image
 
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.geometry import array_spacing, on_grid, sample, to_points
+from mr_lesion_common.geometry import array_spacing, on_grid, resample_array, to_points
 from mr_lesion_common.io.cohort import read_cohort
 from mr_lesion_common.io.output import Row, atomic_folder, check_new_folder, write_csv
 from mr_lesion_common.measures.lesions import paint
 from mr_lesion_common.measures.metrics import lesion_metrics
-from mr_lesion_common.measures.statistics import estimate, significance_rank, with_intervals
+from mr_lesion_common.measures.statistics import bootstrap_interval, significance_rank, with_intervals
 from mr_lesion_common.network.devices import run_on
-from mr_lesion_common.network.torch_unet import UNet
+from mr_lesion_common.network.torch_unet import TorchUNet
 from mr_lesion_common.progress import Progress, Step, silent
 from mr_lesion_common.reporting import page
 from mr_lesion_common.reporting.overlay import BLUE, GREEN, YELLOW, Layer, Slices, side_by_side
 
 from ..segmentation.decision import lesion_voxels
 from ..segmentation.model import load_model
-from ..settings import REGIMES, SHIPPED_MODEL, Plan, Settings
-from ..training.cases import labelled, read_case, read_examples
+from ..settings import REGIMES, SHIPPED_MODEL, Settings
+from ..training.cases import labelled, prepare_case, read_labelled_scans
 from .embedding import plot_features
 from .regimes import CLASSIC, NONE, SUPERVISED, Target, run_regimes
 
@@ -51,8 +51,8 @@ def evaluate(
 ) -> list[Row]:
     """Write summary.csv, cases.csv and report.html; returns the summary. Scans go in raw unless `use_brain`."""
     check_new_folder(Path(output))
-    model, plan = load_model(settings.model or SHIPPED_MODEL), settings.plan or Plan(steps=0)
-    regimes = [regime for regime in REGIMES if regime in regimes] if plan.steps else [NONE]
+    model, plan = load_model(settings.model or SHIPPED_MODEL), settings.plan
+    regimes = [regime for regime in REGIMES if regime in regimes] if plan else [NONE]
     cases = read_cohort(cohort, roles=["flair", "lesion"])
     if len({case.person for case in cases}) < 2 and {CLASSIC, SUPERVISED} & set(regimes):
         raise InputError(
@@ -65,32 +65,34 @@ def evaluate(
         raise InputError(
             "The source holds cases that are being evaluated, so their labels would leak. Keep the two apart."
         )
-    source = read_examples(source_cases, model.preprocessing, progress=progress) if source_cases else []
+    source = read_labelled_scans(source_cases, model.preprocessing, progress=progress) if source_cases else []
     targets = []
     for index, case in enumerate(cases):
         progress(Step("Reading target scans", index, len(cases)))
-        flair, scan, lesion = read_case(case, model.preprocessing, use_brain=use_brain)
+        flair, scan, lesion = prepare_case(case, model.preprocessing, use_brain=use_brain)
         targets.append(Target(case.name, case.person, flair, scan, lesion))
     rows: dict[tuple[str, Target], Row] = {}
     pictures: dict[Target, dict[str, Image.Image]] = {target: {} for target in targets[:MAX_OVERLAYS]}
-    networks: dict[str, UNet] = {}
+    networks: dict[str, TorchUNet] = {}
 
     def run(device: torch.device) -> None:
         outcomes = run_regimes(
-            model.network,
+            model,
             targets,
             source,
             plan,
             regimes,
-            seed=settings.seed,
             device=device,
             progress=progress,
         )
         for regime, target, network, probability, problem in outcomes:
-            truth = sample(target.lesion, target.flair, nearest=True) > 0
+            truth = resample_array(target.lesion, target.flair, nearest=True) > 0
             marked = (
                 paint(
-                    lesion_voxels(target.scan.restore(probability, target.flair), thin=target.scan.thin),
+                    lesion_voxels(
+                        target.scan.restore(probability, target.flair),
+                        model.decision.min_peak(thin=target.scan.thin),
+                    ),
                     truth.shape,
                 )
                 > 0
@@ -111,6 +113,11 @@ def evaluate(
     domains = {"target": [labelled(targets[0].scan, targets[0].lesion, "")]} | (
         {"source": source} if source else {}
     )
+    work = (
+        f", {plan.schedule.steps} steps of {plan.schedule.batch} patches, {len(source)} source scans"
+        if plan
+        else ""
+    )
     seen = any(Path(cohort).resolve().name in run["cohorts"] for run in model.training)
     with atomic_folder(output) as scratch:
         write_csv(scratch / "summary.csv", summary, list(summary[0]))
@@ -120,8 +127,7 @@ def evaluate(
             "MS lesion segmentation: adaptation regimes",
             [
                 page.paragraph(
-                    f"{len(targets)} scans. Adaptation: {settings.adapt}, {plan.steps} steps of {plan.batch} patches, "
-                    f"{len(source)} source scans.",
+                    f"{len(targets)} scans. Adaptation: {settings.adapt}{work}.",
                     "lead",
                 ),
                 *[
@@ -166,7 +172,7 @@ def summarise(tables: dict[str, list[Row]]) -> list[Row]:
     for regime, rows in tables.items():
         row: Row = {"Method": regime, "Rank": ranks[regime]}
         for name in (*RANKED, "Mean distance (mm)"):
-            row |= estimate(name, column(rows, name))
+            row |= bootstrap_interval(name, column(rows, name))
         summary.append(row | {"Fell back": sum(bool(case["Note"]) for case in rows)})
     return summary
 

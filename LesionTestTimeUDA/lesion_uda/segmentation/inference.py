@@ -1,77 +1,52 @@
 """Running a network over a whole scan."""
 
-import copy
+from collections.abc import Iterator
 
 import numpy as np
-import torch
-from torch import nn
-from torch.nn import functional
-from torch.nn.utils.fusion import fuse_conv_bn_eval
+from scipy.special import expit
 
-from mr_lesion_common.network.devices import mixed_precision, to_array, to_tensor
-from mr_lesion_common.network.torch_unet import UNet
+from mr_lesion_common.geometry import bounding_box
+from mr_lesion_common.network.architecture import Architecture, Evaluator
 from mr_lesion_common.progress import Progress, Step, silent
 
 from ..preprocessing.scan import Scan
 
 BATCH = 4
-MESSAGE = "Segmenting"
 
 
-def fold_norms(network: UNet) -> UNet:
-    """A copy with each batch normalisation merged into its convolution, in channels-last layout."""
-    network = copy.deepcopy(network).eval()
-    for block in network.modules():
-        if isinstance(block, nn.Sequential):
-            for index, (convolution, norm) in enumerate(zip(list(block), list(block)[1:], strict=False)):
-                if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                    block[index], block[index + 1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-
-def predict_views(network: UNet, scan: Scan, progress: Progress = silent) -> np.ndarray:
-    """Lesion probabilities (views, k, j, i): three planes of a thin scan, or a thick one and its mirror."""
-    network = fold_norms(network)
+def predict(network: Evaluator, scan: Scan, progress: Progress = silent) -> np.ndarray:
+    """Lesion probabilities: the mean over three planes of a thin scan, or over a thick one and its mirror."""
     views = [(0, False), (1, True), (2, False)] if scan.thin else [(0, False), (0, True)]
-    result = np.empty((len(views), *scan.image.shape), np.float32)
-    for index, (axis, mirror) in enumerate(views):
-        progress(Step(MESSAGE, index, len(views)))
-        order = np.s_[..., ::-1] if mirror else np.s_[...]
-        slices = np.moveaxis(scan.image, axis, 0)[order]
-        np.moveaxis(result[index], axis, 0)[order] = predict_slices(network, slices)
-    return result * scan.brain
+    total = np.zeros(scan.image.shape, np.float32)
+    parts = [part for axis, mirror in views for part in _batches(scan.image, total, axis, mirror)]
+    margins = [_margins(network.architecture, slices.shape[1:]) for slices, _ in parts]
+    inputs = (
+        np.pad(slices, ((0, 0), *margin))[:, None] for (slices, _), margin in zip(parts, margins, strict=True)
+    )
+    for index, log_odds in enumerate(network.log_odds(inputs)):
+        progress(Step("Segmenting", index, len(parts)))
+        target, ((top, _), (left, _)) = parts[index][1], margins[index]
+        target += expit(log_odds[:, 0, top : top + target.shape[1], left : left + target.shape[2]])
+    return total * scan.brain / np.float32(len(views))
 
 
-def predict(network: UNet, scan: Scan, progress: Progress = silent) -> np.ndarray:
-    """The mean of `predict_views`."""
-    return predict_views(network, scan, progress).mean(0)
+def _batches(
+    image: np.ndarray, total: np.ndarray, axis: int, mirror: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Views of a few slices of both arrays, cut to the box of the image's non-zero pixels."""
+    image, total = (np.moveaxis(array, axis, 0)[..., :: -1 if mirror else 1] for array in (image, total))
+    for first in range(0, len(image), BATCH):
+        batch = slice(first, first + BATCH)
+        if (used := image[batch] != 0).any():
+            box = (batch, *bounding_box(used)[1:])
+            yield image[box], total[box]
 
 
-@torch.inference_mode()
-def predict_slices(network: UNet, slices: np.ndarray) -> np.ndarray:
-    """Probabilities of slices (n, h, w); 0 outside the box of their non-zero pixels."""
-    device = next(network.parameters()).device
-    result = np.zeros(slices.shape, np.float32)
-    for first in range(0, len(slices), BATCH):
-        batch = slices[first : first + BATCH]
-        used = np.asarray(batch.any(0))
-        if not used.any():
-            continue
-        rows, columns = (
-            slice(line[0], line[-1] + 1) for line in map(np.flatnonzero, (used.any(1), used.any(0)))
-        )
-        x = to_tensor(batch[:, None, rows, columns].copy(), device)
-        height, width = x.shape[-2:]
-        tall, wide = (_padding(network, size) for size in (height, width))
-        top, left = tall // 2, wide // 2
-        with mixed_precision(device):
-            log_odds = network(functional.pad(x, (left, wide - left, top, tall - top)))
-        probability = log_odds[:, 0, top : top + height, left : left + width].sigmoid()
-        result[first : first + BATCH, rows, columns] = to_array(probability)
-    return result
-
-
-def _padding(network: UNet, size: int) -> int:
+def _margins(architecture: Architecture, shape: tuple[int, ...]) -> list[tuple[int, int]]:
     """Instance normalisation counts the background, so it must see the 256 pixels it was trained on."""
-    least = 256 if network.architecture.norm == "instance" else 2 * network.stride
-    return max(least, -(-(size + 4) // network.stride) * network.stride) - size
+    margins = []
+    for size, stride in zip(shape, architecture.strides, strict=True):
+        least = 256 if architecture.norm == "instance" else 2 * stride
+        extra = max(least, -(-(size + 4) // stride) * stride) - size
+        margins.append((extra // 2, extra - extra // 2))
+    return margins

@@ -1,29 +1,25 @@
-"""Model files: safetensors weights with one JSON record of metadata."""
+"""A lesion model: a U-Net with all that was tuned for it."""
 
-import hashlib
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import safetensors
-import safetensors.torch
-
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.io.output import atomic_file
-from mr_lesion_common.io.records import check_format
-from mr_lesion_common.network.torch_unet import UNet
+from mr_lesion_common.network.architecture import Network
+from mr_lesion_common.network.model_file import damaged_model, load_network, save_network
 
-from ..settings import Architecture
+from ..settings import Decision
 
-FORMAT = "mr-lesion-tools/u-net"
-VERSION = 1
+TASK = "ms-lesions"
+FORMAT_1: dict[str, Any] = {"task": TASK, "decision": asdict(Decision(0.97, 0.8, 0.6, 0.4))}
+"""What held for every file of format 1, and so was not written in it."""
 
 
 @dataclass(frozen=True)
 class Model:
-    network: UNet
+    network: Network
     preprocessing: str
+    decision: Decision
     training: list[dict[str, Any]]
     """One record a training run, oldest first: its recipe, and how much data it saw."""
     sha256: str = ""
@@ -37,36 +33,26 @@ class Model:
 
 def save_model(model: Model, path: str | Path) -> None:
     record = {
-        "format": FORMAT,
-        "version": VERSION,
-        "architecture": asdict(model.network.architecture),
+        "task": TASK,
         "preprocessing": model.preprocessing,
+        "decision": asdict(model.decision),
         "training": model.training,
     }
-    weights = {name: value.detach().cpu().contiguous() for name, value in model.network.state_dict().items()}
-    with atomic_file(path) as scratch:
-        scratch.write_bytes(safetensors.torch.save(weights, {"model": json.dumps(record)}))
+    save_network(model.network, record, path)
 
 
 def load_model(path: str | Path) -> Model:
-    path = Path(path)
-    if not path.is_file():
-        raise InputError(
-            f"The model {path} is not a file. Give a .safetensors file made by 'lesion-uda train'."
-        )
+    saved = load_network(path)
+    record = (FORMAT_1 if saved.record["version"] == 1 else {}) | saved.record
+    if record.get("task") != TASK:
+        raise InputError(f"{path} is not a model for this job. Choose one made by 'lesion-uda train'.")
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            record = json.loads((file.metadata() or {}).get("model", "{}"))
-        check_format(record, FORMAT, VERSION, path)
-        shape = record["architecture"]
-        network = UNet(Architecture(tuple(shape["widths"]), shape["norm"], shape["first_kernel"]))
-        weights = safetensors.torch.load_file(path)
-        network.load_state_dict(weights)
-        if not all(value.isfinite().all() for value in weights.values()):
-            raise KeyError("finite weights")
-        sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
-        return Model(network.eval(), record["preprocessing"], record["training"], sha256)
-    except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError, RuntimeError) as error:
-        raise InputError(
-            f"The model {path} is damaged or not a U-Net. Copy it again, or train a new one."
-        ) from error
+        return Model(
+            saved.network,
+            record["preprocessing"],
+            Decision(**record["decision"]),
+            record["training"],
+            saved.sha256,
+        )
+    except (KeyError, TypeError) as error:
+        raise damaged_model(path) from error

@@ -16,6 +16,7 @@ from mr_lesion_common.slicer_module.nodes import Node
 from mr_lesion_common.slicer_module.review import Review
 from mr_lesion_common.slicer_module.segments import add_segments, new_segment, new_segmentation
 
+from .. import pipeline
 from ..anatomy.contrast import is_flair
 from ..phantom import make_phantom
 from ..result import LesionResult
@@ -42,13 +43,14 @@ class LesionTestTimeUDALogic:
         brain: Node | None = None,
         segment: str | None = None,
         also: Sequence[Node] = (),
-    ) -> Job:
+    ) -> Job[LesionResult]:
         """`brain` is a label map or a segmentation, of which `segment` is the ID or name; `also` are further FLAIRs."""
         self.check(flair, brain)
-        dependencies.ensure_torch()
-        mask = None if brain is None else nodes.read_mask(brain, segment, "brain mask")
+        if (settings or Settings()).plan:
+            dependencies.ensure_torch()
+        mask = None if brain is None else nodes.read_mask_node(brain, segment, "brain mask")
         others = [nodes.read_intensity(node, "further FLAIR") for node in also]
-        return Job("lesion_uda.pipeline:segment", nodes.read_volume(flair), settings, brain=mask, also=others)
+        return Job(pipeline.segment, nodes.read_volume(flair), settings, brain=mask, also=others)
 
     def show(self, result: LesionResult, flair: Node, review: Review | None = None) -> Review:
         """Put a result in the scene: in new nodes, or in place of the untouched lesions of `review`."""

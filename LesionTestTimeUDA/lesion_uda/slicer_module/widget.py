@@ -1,13 +1,14 @@
 """The MS lesion panel."""
 
-from dataclasses import replace
-from pathlib import Path
+from typing import ClassVar
 
 from slicer.i18n import tr as _
 
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.execution.job import Job
+from mr_lesion_common.geometry import swap_lps_ras
 from mr_lesion_common.io.output import unused_path
+from mr_lesion_common.network.schedule import DEVICES
 from mr_lesion_common.progress import duration
 from mr_lesion_common.slicer_module import dependencies, nodes, views
 from mr_lesion_common.slicer_module.panel import Panel
@@ -15,7 +16,8 @@ from mr_lesion_common.slicer_module.review import Review
 
 from ..adaptation.duration import estimate_seconds
 from ..result import LesionResult
-from ..settings import ADAPTATIONS, DEVICES, RECIPES, SHIPPED_MODEL, Settings
+from ..settings import ADAPTATIONS, RECIPES, SHIPPED_MODEL, Settings
+from ..training.cohorts import train_cohorts
 from .logic import CHANGES, LesionTestTimeUDALogic
 
 
@@ -33,6 +35,12 @@ class LesionTestTimeUDAWidget(Panel):
         "steps",
         "results",
     )
+    CHOICES: ClassVar = {"adapt": ADAPTATIONS, "device": DEVICES, "preset": tuple(RECIPES)}
+    NUMBERED_CHOICES: ClassVar = {
+        "adapt": ("none", "quick", "thorough", "paper"),
+        "device": ("auto", "cpu", "cuda"),
+        "preset": ("compact", "paper"),
+    }
     STARTERS = ("train",)
 
     def build(self) -> None:
@@ -50,19 +58,20 @@ class LesionTestTimeUDAWidget(Panel):
         for index, (name, title) in enumerate(zip(ADAPTATIONS, self.titles, strict=True)):
             try:
                 note, enabled = duration(estimate_seconds(self._settings(name))), True
+                note += _(", after installing PyTorch") * (name != "none" and not dependencies.has_torch())
             except InputError:
                 note, enabled = _("needs source scans and your own model"), False
             ui.adapt.setItemText(index, f"{title} ({note})")
             ui.adapt.model().item(index).setEnabled(enabled)
         self.logic.check(ui.flair.currentNode(), brain)
-        self._settings(ADAPTATIONS[ui.adapt.currentIndex])
+        self._settings(self.form.choice("adapt"))
 
     def changed(self, name: str) -> None:
         if name == "brain":
             brain = self.ui.brain.currentNode()
             self.ui.brainSegment.setCurrentNode(brain if brain and brain.IsA(nodes.SEGMENTATION) else None)
         if name == "preset":
-            self.ui.steps.value = list(RECIPES.values())[self.ui.preset.currentIndex].steps
+            self.ui.steps.value = RECIPES[self.form.choice("preset")].schedule.steps
         self.refresh()
 
     def apply(self) -> None:
@@ -81,7 +90,7 @@ class LesionTestTimeUDAWidget(Panel):
 
         inputs = {"brain": ui.brain.currentNode(), "segment": ui.brainSegment.currentSegmentID() or None}
         self.bar.start(
-            self.logic.start(flair, self._settings(ADAPTATIONS[ui.adapt.currentIndex]), **inputs), show, show
+            self.logic.start(flair, self._settings(self.form.choice("adapt")), **inputs), show, show
         )
 
     def _display(self, review: Review, first: bool) -> None:
@@ -96,7 +105,7 @@ class LesionTestTimeUDAWidget(Panel):
         views.outline(review.segmentation, width=1)
         views.outline(review.rejected, width=1)
         if was is not None:
-            views.jump(was * (-1, -1, 1))  # The user is already reading.
+            views.jump(swap_lps_ras(was))  # The user is already reading.
         elif review.listed:
             views.jump(review.centre(int(review.listed[0]["Lesion"])))
         if changes and logics:
@@ -115,23 +124,22 @@ class LesionTestTimeUDAWidget(Panel):
             views.hide_in(review.segmentation, before)
 
     def _settings(self, adapt: str) -> Settings:
-        return Settings(adapt, self.path("model"), self.path("source"), DEVICES[self.ui.device.currentIndex])
+        return Settings(adapt, self.path("model"), self.path("source"), self.form.choice("device"))
 
     def _train(self) -> None:
         def done(_result: None) -> None:
             self.ui.model.currentPath = str(output)
             self.bar.say(_("The new model is now in use."))
 
-        cohort = self.path("cohort", _("Choose the cohort: a folder of case folders."))
+        cohort = self.needed_path("cohort", _("Choose the cohort: a folder of case folders."))
         output = unused_path(
-            Path(str(self.path("results", _("Choose a folder for the model.")))) / "lesion-model.safetensors"
+            self.needed_path("results", _("Choose a folder for the model.")) / "lesion-model.safetensors"
         )
-        recipe = replace(list(RECIPES.values())[self.ui.preset.currentIndex], steps=self.ui.steps.value)
+        recipe = RECIPES[self.form.choice("preset")].with_schedule(steps=self.ui.steps.value)
         dependencies.ensure_torch()
         if recipe.preprocessing == "paper":
             dependencies.ensure({"nilearn": "nilearn>=0.10"})
         start = SHIPPED_MODEL if recipe.preprocessing == "standard" else None
-        options = {"start": start, "device": DEVICES[self.ui.device.currentIndex]}
         self.bar.start(
-            Job("lesion_uda.training.lesions:train_cohorts", [cohort], output, recipe, **options), done
+            Job(train_cohorts, [cohort], output, recipe, start=start, device=self.form.choice("device")), done
         )

@@ -5,11 +5,11 @@ import math
 import torch
 from torch.nn import functional
 
-from mr_lesion_common.network.randomness import Draw
+from mr_lesion_common.network.randomness import RandomSource
 
 
 def draw_affine(
-    draw: Draw,
+    random: RandomSource,
     n: int,
     *,
     degrees: float = 5.0,
@@ -18,11 +18,11 @@ def draw_affine(
     shift: float = 0.05,
 ) -> torch.Tensor:
     """Matrices (n, 2, 3) from output to input coordinates, both running from −1 to 1."""
-    angle = draw.uniform(-degrees, degrees, n) * math.pi / 180
+    angle = random.uniform(-degrees, degrees, n) * math.pi / 180
     rotation = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], dim=1).view(n, 2, 2)
-    skew = torch.eye(2, device=angle.device) + draw.uniform(-shear, shear, n, 2, 2)
-    linear = rotation @ skew / draw.uniform(*scale, n, 1, 1)
-    return torch.cat([linear, draw.uniform(-shift, shift, n, 2, 1)], dim=2)
+    skew = torch.eye(2, device=angle.device) + random.uniform(-shear, shear, n, 2, 2)
+    linear = rotation @ skew / random.uniform(*scale, n, 1, 1)
+    return torch.cat([linear, random.uniform(-shift, shift, n, 2, 1)], dim=2)
 
 
 def warp(slices: torch.Tensor, affine: torch.Tensor, *, size: int | None = None) -> torch.Tensor:
@@ -35,9 +35,9 @@ def warp(slices: torch.Tensor, affine: torch.Tensor, *, size: int | None = None)
     return functional.grid_sample(slices, grid, align_corners=False)
 
 
-def draw_bias_field(draw: Draw, n: int, *, order: int = 3, size: float = 0.2) -> torch.Tensor:
+def draw_bias_field(random: RandomSource, n: int, *, order: int = 3, size: float = 0.2) -> torch.Tensor:
     """Coefficients (n, order + 1, order + 1) of yᵃxᵇ, zero where a + b exceeds `order`."""
-    return draw.uniform(-size, size, n, order + 1, order + 1).triu().flip(-1)
+    return random.uniform(-size, size, n, order + 1, order + 1).triu().flip(-1)
 
 
 def add_bias_field(slices: torch.Tensor, coefficients: torch.Tensor) -> torch.Tensor:
@@ -49,19 +49,23 @@ def add_bias_field(slices: torch.Tensor, coefficients: torch.Tensor) -> torch.Te
     return slices * (y @ coefficients @ x.T).exp()[:, None]
 
 
-def draw_k_space(draw: Draw, like: torch.Tensor) -> torch.Tensor:
+def draw_k_space(random: RandomSource, like: torch.Tensor) -> torch.Tensor:
     """A complex factor (n, 1, h, w) on k-space: movement, ghosting and truncation, each by chance."""
     height, width = like.shape[-2:]
     ky = torch.fft.fftfreq(height, device=like.device)[:, None]
     kx = torch.fft.fftfreq(width, device=like.device)[None, :]
-    across = draw.chance(0.5, like)
+    across = random.chance(0.5, like)
     line = across * kx + (1 - across) * ky
     # A shift of the head while the outer lines are acquired is a phase ramp on those lines.
-    moved = (line > draw.each(0.06, 0.3, like)) * draw.chance(0.3, like)
-    phase = -2 * math.pi * moved * (kx * draw.each(-2, 2, like) + ky * draw.each(-2, 2, like))
+    moved = (line > random.per_image(0.06, 0.3, like)) * random.chance(0.3, like)
+    phase = -2 * math.pi * moved * (kx * random.per_image(-2, 2, like) + ky * random.per_image(-2, 2, like))
     # A periodic change from line to line repeats the image along the phase axis.
-    ghost = draw.chance(0.25, like) * draw.each(0, 0.06, like) * (1 - (line * draw.each(60, 300, like)).cos())
-    kept = line.abs() <= 0.5 - draw.chance(0.4, like) * draw.each(0, 0.25, like)
+    ghost = (
+        random.chance(0.25, like)
+        * random.per_image(0, 0.06, like)
+        * (1 - (line * random.per_image(60, 300, like)).cos())
+    )
+    kept = line.abs() <= 0.5 - random.chance(0.4, like) * random.per_image(0, 0.25, like)
     return torch.polar((1 - ghost) * kept, phase)
 
 
@@ -70,10 +74,10 @@ def filter_k_space(slices: torch.Tensor, factor: torch.Tensor) -> torch.Tensor:
     return torch.fft.ifft2(torch.fft.fft2(slices) * factor).abs()
 
 
-def degrade(slices: torch.Tensor, draw: Draw, *, bias: float = 0.2) -> torch.Tensor:
+def degrade(slices: torch.Tensor, random: RandomSource, *, bias: float = 0.2) -> torch.Tensor:
     """A random bias field, then random k-space artefacts."""
-    shaded = add_bias_field(slices, draw_bias_field(draw, len(slices), size=bias))
-    return filter_k_space(shaded, draw_k_space(draw, slices))
+    shaded = add_bias_field(slices, draw_bias_field(random, len(slices), size=bias))
+    return filter_k_space(shaded, draw_k_space(random, slices))
 
 
 def blur(slices: torch.Tensor, radius: int = 1) -> torch.Tensor:

@@ -3,52 +3,21 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
-from scipy import ndimage
 
 from mr_lesion_common.network.devices import to_tensor
-from mr_lesion_common.network.randomness import Draw
+from mr_lesion_common.network.randomness import RandomSource
 
-from ..anatomy.places import lining
-from ..preprocessing.scan import Scan
 from ..synthesis.augment import degrade, draw_affine, warp
 from ..synthesis.slices import add_lining, change_scanner, paste_lesions
+from .cases import LabelledScan
 
 PLANE_CHANCES = (0.7, 0.15, 0.15)
 SLAB_VOXELS = (1, 1, 1, 2, 3, 3, 4, 5, 5, 6, 7)
 VISIBLE_FRACTION = (0.25, 0.65)
 """A thick slice shows a lesion that fills only part of it: the label rises from 0 to 1 over this range."""
-
-
-@dataclass(frozen=True)
-class Example:
-    """A scan with labels from 0 to 1; where `known` is False they are not trusted."""
-
-    scan: Scan
-    label: np.ndarray
-    person: str = ""
-    known: np.ndarray | None = None
-
-    @classmethod
-    def model_labelled(cls, scan: Scan, probability: np.ndarray, person: str = "") -> "Example":
-        """Labels from a model's own confident answers."""
-        return cls(scan, probability > 0.5, person, (probability < 0.1) | (probability > 0.5))
-
-    @cached_property
-    def brain_voxels(self) -> np.ndarray:
-        return np.argwhere(self.scan.brain[:, ::4, ::4]) * (1, 4, 4)
-
-    @cached_property
-    def lining(self) -> np.ndarray:
-        return lining(self.scan)
-
-    @cached_property
-    def lesions(self) -> list[np.ndarray]:
-        labels, _ = ndimage.label(self.label > 0.5)
-        return [np.transpose(voxels) for voxels in ndimage.value_indices(labels, ignore_value=0).values()]
 
 
 @dataclass(frozen=True)
@@ -62,14 +31,20 @@ class Batch:
 
 
 def draw_patches(
-    examples: Sequence[Example], draw: Draw, *, n: int, size: int, focus: float = 0.5, slabs: bool = False
+    examples: Sequence[LabelledScan],
+    random: RandomSource,
+    *,
+    n: int,
+    size: int,
+    focus: float = 0.5,
+    slabs: bool = False,
 ) -> torch.Tensor:
     """Image, label, weight, brain and lining as channels (n, 5, size, size). Each person is equally likely.
 
     A share `focus` of the patches holds a lesion, small ones nearly as often as large. With `slabs`,
     thin scans are averaged into slices of random thickness.
     """
-    rng = draw.rng
+    rng = random.rng
     visits = Counter(example.person for example in examples)
     chances = np.array([1 / visits[example.person] for example in examples]) / len(visits)
     patches = []
@@ -83,10 +58,10 @@ def draw_patches(
         depth = int(rng.choice(SLAB_VOXELS)) if slabs and example.scan.thin else 1
         patch = _cut(example, voxels[rng.integers(len(voxels))], axis, depth, size)
         patches.append(patch[..., ::-1] if rng.random() < 0.5 else patch)
-    return to_tensor(np.stack(patches), draw.device)
+    return to_tensor(np.stack(patches), random.device)
 
 
-def _cut(example: Example, voxel: np.ndarray, axis: int, depth: int, size: int) -> np.ndarray:
+def _cut(example: LabelledScan, voxel: np.ndarray, axis: int, depth: int, size: int) -> np.ndarray:
     shape = np.array(example.label.shape)
     # Patches lean towards the middle of the brain, as far as still keeps the voxel well inside.
     centre = np.clip(shape // 2, voxel - size // 4, voxel + size // 4)
@@ -111,25 +86,27 @@ def _cut(example: Example, voxel: np.ndarray, axis: int, depth: int, size: int) 
     return patch
 
 
-def draw_paper_batch(examples: Sequence[Example], draw: Draw, *, n: int, size: int) -> Batch:
+def draw_paper_batch(examples: Sequence[LabelledScan], random: RandomSource, *, n: int, size: int) -> Batch:
     """Labelled patches under the paper's augmentation."""
     image, label, weight, brain, _ = warp(
-        draw_patches(examples, draw, n=n, size=size), draw_affine(draw, n)
+        draw_patches(examples, random, n=n, size=size), draw_affine(random, n)
     ).split(1, 1)
-    return Batch(degrade(image, draw), label, weight, brain)
+    return Batch(degrade(image, random), label, weight, brain)
 
 
-def draw_simulated_batch(examples: Sequence[Example], draw: Draw, *, n: int, size: int) -> Batch:
+def draw_simulated_batch(
+    examples: Sequence[LabelledScan], random: RandomSource, *, n: int, size: int
+) -> Batch:
     """Labelled patches as other heads, other lesions and other scanners might give them."""
-    patches = draw_patches(examples, draw, n=n, size=size * 5 // 4, slabs=True)
-    affine = draw_affine(draw, n, degrees=18, scale=(0.82, 1.25), shear=0.07, shift=0.12)
+    patches = draw_patches(examples, random, n=n, size=size * 5 // 4, slabs=True)
+    affine = draw_affine(random, n, degrees=18, scale=(0.82, 1.25), shear=0.07, shift=0.12)
     image, label, weight, brain, wall = warp(patches, affine, size=size).split(1, 1)
-    pasted, label = paste_lesions(image, label, brain, draw, probability=0.5)
-    return Batch(change_scanner(add_lining(pasted, wall, draw), label, brain, draw), label, weight, brain)
+    pasted, label = paste_lesions(image, label, brain, random, probability=0.5)
+    return Batch(change_scanner(add_lining(pasted, wall, random), label, brain, random), label, weight, brain)
 
 
-def draw_pasted_batch(examples: Sequence[Example], draw: Draw, *, n: int, size: int) -> Batch:
+def draw_pasted_batch(examples: Sequence[LabelledScan], random: RandomSource, *, n: int, size: int) -> Batch:
     """Patches that keep their scanner's look, with lesions pasted into its own normal tissue."""
-    image, label, weight, brain, wall = draw_patches(examples, draw, n=n, size=size).split(1, 1)
-    image, label = paste_lesions(image, label, brain, draw, probability=0.7)
-    return Batch(add_lining(image, wall, draw), label, weight, brain)
+    image, label, weight, brain, wall = draw_patches(examples, random, n=n, size=size).split(1, 1)
+    image, label = paste_lesions(image, label, brain, random, probability=0.7)
+    return Batch(add_lining(image, wall, random), label, weight, brain)

@@ -1,10 +1,9 @@
 """From the SVM's log-odds to lesions: the operating point, the CRF and each lesion's core."""
 
 import numpy as np
-from scipy import ndimage
 from scipy.special import expit
 
-from mr_lesion_common.measures.lesions import NEIGHBOURS, label_voxels
+from mr_lesion_common.measures.lesions import label_voxels, number_parts
 
 from .crf import mean_field
 from .features import Pixels
@@ -15,7 +14,7 @@ CORE_MM2 = 10.0
 
 def decision_field(pixels: Pixels, model: Model, *, sensitivity: float = 0.0, crf: bool = True) -> np.ndarray:
     """Positive where a pixel is marked."""
-    field = model.log_odds(pixels.x) - model.bias + sensitivity
+    field = model.log_odds(pixels.features) - model.bias + sensitivity
     return mean_field(field, pixels.graph.coupling(np.array(model.kappa))) if crf else field
 
 
@@ -25,8 +24,8 @@ def without_weak_lesions(
     """`field` made negative in each lesion that is smaller than a core, or whose core is too faint."""
     if model.min_level is None:
         return field
-    log_odds, field = model.log_odds(pixels.x), field.copy()
-    labels = ndimage.label(pixels.spread(field > 0), NEIGHBOURS)[0][pixels.mask]
+    log_odds, field = model.log_odds(pixels.features), field.copy()
+    labels = number_parts(pixels.spread(field > 0))[pixels.mask]
     slices, area = pixels.mask.nonzero()[0], model.spacing_mm**2
     for [members] in map(np.transpose, label_voxels(labels).values()):
         faint = core_level(log_odds[members], slices[members], area) < model.min_level - sensitivity

@@ -3,7 +3,7 @@
 Both sets start from a 3 x 3 median on the working grid and take their statistics from the whole PZ.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +11,10 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.geometry import padded, respaced, sample
+from mr_lesion_common.geometry import padded, resample_array, respaced
 
 from ..channels import DCE_MAPS, label
-from ..preprocessing.crop import channels_of
+from ..study import Study
 from .crf import Graph
 
 CONTEXT_MM = 19.0
@@ -33,6 +33,10 @@ class Pixels:
     x: np.ndarray
     graph: Graph
 
+    @property
+    def features(self) -> dict[str, np.ndarray]:
+        return dict(zip(self.names, self.x.T, strict=True))
+
     def take(self, mask: sitk.Image) -> np.ndarray:
         return _inside(mask, self.grid)[self.mask]
 
@@ -42,14 +46,16 @@ class Pixels:
         return array
 
 
-def extract(maps: Mapping[str, sitk.Image], kind: str, spacing_mm: float) -> Pixels:
-    """The features of images as `gather` gives them. Slices stay those of the mask."""
-    region = padded(maps["pz"], (CONTEXT_MM + 4, CONTEXT_MM + 4, 0))
+def extract(study: Study, kind: str, spacing_mm: float) -> Pixels:
+    """The features of a prepared study. Slices stay those of the mask."""
+    region = padded(study.pz, (CONTEXT_MM + 4, CONTEXT_MM + 4, 0))
     grid = respaced(region, (spacing_mm, spacing_mm, region.GetSpacing()[2]))
-    mask = _inside(maps["pz"], grid)
+    mask = _inside(study.pz, grid)
     if mask.sum() < MIN_PIXELS:
         raise InputError(f"The PZ mask is under {MIN_PIXELS} working pixels. Draw the whole peripheral zone.")
-    images = {name: _median(sample(image, grid, extend=True)) for name, image in channels_of(maps).items()}
+    images = {
+        name: _median(resample_array(image, grid, extend=True)) for name, image in study.channels.items()
+    }
     columns = dict(_paper(images, mask) if kind == "paper" else _context(images, mask, spacing_mm))
     x = np.column_stack(list(columns.values())).astype(float)
     return Pixels(grid, mask, tuple(columns), x, Graph.of(mask, x, spacing_mm / grid.GetSpacing()[2]))
@@ -115,4 +121,4 @@ def _median(image: np.ndarray) -> np.ndarray:
 
 
 def _inside(mask: sitk.Image, grid: sitk.Image) -> np.ndarray:
-    return sample(mask, grid) > 0.49  # Exact halves are common, and must not hang on rounding.
+    return resample_array(mask, grid) > 0.49  # Exact halves are common, and must not hang on rounding.

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from ..channels import in_order, labels
 
 FORMAT = "mr-lesion-tools/prostate"
 VERSION = 1
-SHIPPED = Path(__file__).parent / "models"
+SHIPPED = Path(__file__).parents[1] / "models"
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Model:
     """With `intercept`, the SVM's Platt-scaled log-odds from the named features."""
     intercept: float
     kappa: list[float]
+    """The CRF's constant, then one weight for each feature in the order in which they are extracted."""
     bias: float = 0.0
     """The log-odds above which a pixel is marked."""
     min_level: float | None = None
@@ -37,8 +38,8 @@ class Model:
     """Slope and intercept from a core's log-odds to those of the lesion being cancer."""
     training: dict[str, Any] = field(default_factory=dict)
 
-    def log_odds(self, x: np.ndarray) -> np.ndarray:
-        return x @ np.array(list(self.weights.values())) + self.intercept
+    def log_odds(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
+        return np.dot([*self.weights.values()], [features[name] for name in self.weights]) + self.intercept
 
     def text(self) -> str:
         return json.dumps({"format": FORMAT, "version": VERSION, **asdict(self)}, indent=1) + "\n"

@@ -6,7 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.geometry import sample
+from mr_lesion_common.geometry import resample_array
 from mr_lesion_common.images import as_mask
 from mr_lesion_common.progress import Progress, Step, silent
 
@@ -94,7 +94,7 @@ def find_bolus(seconds: np.ndarray, signal: np.ndarray) -> float:
 
 def _timing_region(frames: Frames, mask: sitk.Image | None) -> np.ndarray:
     if mask is not None:
-        return sample(as_mask(mask, "The mask"), frames.grid, nearest=True) > 0
+        return resample_array(as_mask(mask, "The mask"), frames.grid, nearest=True) > 0
     region = np.zeros(frames.values.shape[1:], bool)
     region[tuple(slice(3 * size // 8, size - 3 * size // 8) for size in frames.grid.GetSize()[::-1])] = True
     return region

@@ -11,7 +11,8 @@ import SimpleITK as sitk
 
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.geometry import on_grid
-from mr_lesion_common.images import check_size, image_suffix, read_image
+from mr_lesion_common.images import image_suffix, read_image
+from mr_lesion_common.io.limits import check_size
 from mr_lesion_common.io.provenance import Provenance
 
 from ..channels import named_like
@@ -160,7 +161,7 @@ def _dynamic_series(path: Path) -> "Series":
 
 def _unstack(series: "Series", key: Callable[["Frame"], float]) -> tuple[list[sitk.Image], np.ndarray]:
     """The volumes in order of `key`, and each one's median key."""
-    from mr_lesion_common.io.dicom.frames import Pixels, by_position, stack
+    from mr_lesion_common.io.dicom.frames import FrameDecoder, by_position, stack
 
     header = series.frames[0].header
     check_size(len(series.frames) * header.Rows * header.Columns, series.name)
@@ -170,7 +171,7 @@ def _unstack(series: "Series", key: Callable[["Frame"], float]) -> tuple[list[si
     ]
     if len(set(map(len, columns))) > 1:
         raise InputError(f"Some frames of {series.name} lack a slice. Export the whole series again.")
-    pixels, rows = Pixels(), list(zip(*columns, strict=True))
+    pixels, rows = FrameDecoder(), list(zip(*columns, strict=True))
     return [stack(row, series.name, pixels) for row in rows], np.array(
         [np.median(list(map(key, row))) for row in rows]
     )

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import SimpleITK as sitk
 import slicer
@@ -20,11 +20,13 @@ from mr_lesion_common.slicer_module.segments import add_mask, new_segmentation
 
 from ..channels import guess_role, in_order, label
 from ..classifier.model import Model, choose_model, from_record
+from ..maps.compute import compute_maps
 from ..phantom import make_phantom
 from ..pipeline import Analysis, analyse
 from ..result import ProstateResult
 from ..settings import Settings
-from .sequences import read_frames
+from ..study import Study
+from .sequences import read_sequence_node
 
 PZ_COLOUR = (0.3, 0.6, 1.0)
 
@@ -53,8 +55,8 @@ class ProstateCancerLocalizationLogic:
         self.check(channels, pz, settings.model)
         images = {name: nodes.read_volume(node) for name, node in channels.items()}
         mask = self.read_pz(pz, segment)
-        outline = None if gland is None else nodes.read_mask(gland, gland_segment, "gland mask")
-        analysis = analyse(images, mask, settings, gland=outline)
+        outline = None if gland is None else nodes.read_mask_node(gland, gland_segment, "gland mask")
+        analysis = analyse(Study(images, mask, outline), settings)
         review = Review.create(analysis.result(settings), next(iter(channels.values())), "Prostate lesions")
         review.save("model", json.loads(analysis.model.text()))
         for name, node in channels.items():
@@ -64,12 +66,12 @@ class ProstateCancerLocalizationLogic:
 
     def adjust(self, review: Review, **changes: Any) -> None:
         """Change the `slice`, `sensitivity` or `crf` of a result. Judged and edited lesions stay as they are."""
-        original = review.original
+        original = cast(ProstateResult, review.original)
         if self._analysed is None or self._analysed[0] is not review:
             model = from_record(review.load("model"))
             self._analysed = (
                 review,
-                Analysis(original.maps, model, empty_like(original.probability), original.record),
+                Analysis(original.study, model, empty_like(original.probability), original.record),
             )
         review.update(self._analysed[1].result(replace(Settings(**original.record["settings"]), **changes)))
 
@@ -95,7 +97,7 @@ class ProstateCancerLocalizationLogic:
         return chosen
 
     def read_pz(self, pz: Node, segment: str | None = None) -> sitk.Image:
-        return nodes.read_mask(pz, segment or self.pz_segment(pz), "PZ mask")
+        return nodes.read_mask_node(pz, segment or self.pz_segment(pz), "PZ mask")
 
     def suggest(self) -> dict[str, Any]:
         """Inputs told from their names, in the study loaded last. Of two that fit a role, neither is taken."""
@@ -132,10 +134,10 @@ class ProstateCancerLocalizationLogic:
         node.GetDisplayNode().SetOpacity2DFill(0.1)
         return node, add_mask(node, "PZ", PZ_COLOUR, mask)
 
-    def start_maps(self, kind: str, series: Node | str | Path) -> Job:
+    def start_maps(self, kind: str, series: Node | str | Path) -> Job[dict[str, sitk.Image]]:
         """'dce' or 'dwi' maps from a sequence, a multi-volume, a diffusion volume, a 4D file or a DICOM folder."""
-        source = Path(series) if isinstance(series, str | Path) else read_frames(series, kind)
-        return Job("prostate_localization.maps.compute:compute_maps", kind, source)
+        source = Path(series) if isinstance(series, str | Path) else read_sequence_node(series, kind)
+        return Job(compute_maps, kind, source)
 
     def add_maps(self, maps: Mapping[str, sitk.Image]) -> dict[str, Node]:
         return {

@@ -12,7 +12,7 @@ from ..maps.frames import Frames, from_volumes, split
 SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0}
 
 
-def read_frames(node: Node, kind: str) -> Frames:
+def read_sequence_node(node: Node, kind: str) -> Frames:
     """`kind` is 'dce', whose frames must be indexed by time, or 'dwi', by b-value."""
     if node.IsA("vtkMRMLSequenceNode"):
         volumes, values = (

@@ -1,7 +1,7 @@
 """The prostate panel."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, cast
 
 import qt
 import slicer
@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.execution.job import Job
+from mr_lesion_common.geometry import swap_lps_ras
 from mr_lesion_common.io.output import unused_path
 from mr_lesion_common.slicer_module import dependencies, nodes, views
 from mr_lesion_common.slicer_module.form import connect
@@ -20,12 +21,14 @@ from mr_lesion_common.slicer_module.review_table import open_editor
 
 from ..channels import DCE_MAPS, labels
 from ..classifier.model import choose_model
-from ..preprocessing.crop import channels_of
+from ..evaluation.report import evaluate
+from ..result import ProstateResult
 from ..settings import PRESETS, Settings
+from ..training.fitting import train_cohort
 from .logic import ProstateCancerLocalizationLogic
 from .stack import Stack
 
-WHOLE, SHOWN, PICKED = range(3)
+WHOLE, SHOWN, PICKED = SCOPES = ("whole", "shown", "picked")
 SELECTORS = ("t2", "adc", "hbv", "dce")
 
 
@@ -47,6 +50,12 @@ class ProstateCancerLocalizationWidget(Panel):
         "results",
         "model",
     )
+    CHOICES: ClassVar = {"dceType": tuple(DCE_MAPS), "scope": SCOPES, "preset": tuple(PRESETS)}
+    NUMBERED_CHOICES: ClassVar = {
+        "dceType": ("ktrans", "kep", "kel", "iauc30", "iauc60", "iauc90"),
+        "scope": ("whole", "shown", "picked"),
+        "preset": ("default", "paper"),
+    }
     STARTERS = ("makeDce", "makeDwi", "train", "evaluate")
 
     def build(self) -> None:
@@ -80,7 +89,7 @@ class ProstateCancerLocalizationWidget(Panel):
     def check(self) -> None:
         ui, pz, channels = self.ui, self.ui.pz.currentNode(), self._channels()
         ui.pzSegment.visible = bool(pz and pz.IsA(nodes.SEGMENTATION))
-        ui.slice.visible = ui.scope.currentIndex == PICKED
+        ui.slice.visible = self.form.choice("scope") == PICKED
         ui.draw.enabled = bool(channels)
         ui.basis.text = "–"
         if channels:
@@ -99,7 +108,7 @@ class ProstateCancerLocalizationWidget(Panel):
             ui.pzSegment.setCurrentNode(pz if pz and pz.IsA(nodes.SEGMENTATION) else None)
             if pz and (segment := self.logic.pz_segment(pz)):
                 ui.pzSegment.setCurrentSegmentID(segment)
-        if name in ("slice", "scope") and ui.scope.currentIndex == PICKED and self._stack:
+        if name in ("slice", "scope") and self.form.choice("scope") == PICKED and self._stack:
             self._step_views(int(ui.slice.value))
         if name not in ("sensitivity", "crf"):
             self.refresh()
@@ -120,11 +129,10 @@ class ProstateCancerLocalizationWidget(Panel):
         self._display(review)
 
     def _display(self, review: Review) -> None:
-        result = review.original
+        result = cast(ProstateResult, review.original)
         moved, index = result.record["moved_mm"], result.record["settings"]["slice"]
         volumes = [
-            review.part(f"map-{name}" if name in moved else f"input-{name}")
-            for name in channels_of(result.maps)
+            review.part(f"map-{name}" if name in moved else f"input-{name}") for name in result.study.channels
         ]
         logics = views.show_side_by_side(volumes, review.probability, result.maps["pz"], 18)
         views.show_probability(review.probability, logics, _("Cancer\nprobability"))
@@ -134,7 +142,7 @@ class ProstateCancerLocalizationWidget(Panel):
         views.outline(review.rejected, width=1)
         if review.listed or index is not None:
             first = review.listed and int(review.listed[0]["Lesion"])
-            views.jump(review.centre(first) if index is None else self._slices().centre(index) * (-1, -1, 1))  # type: ignore[arg-type]
+            views.jump(review.centre(first) if index is None else swap_lps_ras(self._slices().centre(index)))  # type: ignore[arg-type]
 
     def _adjust(self) -> None:
         if not self.review or not self.review.whole:
@@ -153,7 +161,7 @@ class ProstateCancerLocalizationWidget(Panel):
 
     @property
     def _dce(self) -> str:
-        return list(DCE_MAPS)[self.ui.dceType.currentIndex]
+        return self.form.choice("dceType")
 
     def _channels(self) -> dict[str, Node]:
         chosen = {
@@ -184,9 +192,9 @@ class ProstateCancerLocalizationWidget(Panel):
         return next((index for index in indices if index is not None), None)
 
     def _slice(self) -> int | None:
-        if self.ui.scope.currentIndex == WHOLE:
+        if self.form.choice("scope") == WHOLE:
             return None
-        index = int(self.ui.slice.value) if self.ui.scope.currentIndex == PICKED else self._shown()
+        index = int(self.ui.slice.value) if self.form.choice("scope") == PICKED else self._shown()
         if index not in self._slices().drawn:
             raise InputError(_("The PZ is not on this slice. Scroll to one that it is drawn on."))
         return index
@@ -195,17 +203,17 @@ class ProstateCancerLocalizationWidget(Panel):
         stack = self._slices()
         for view in views.slice_nodes():
             if stack.shown(*views.plane(view)) not in (None, index):
-                view.JumpSliceByOffsetting(*stack.centre(index) * (-1, -1, 1))
+                view.JumpSliceByOffsetting(*swap_lps_ras(stack.centre(index)))
 
     def _view_moved(self, view: Node, _event: str) -> None:
-        if self.parent.isEntered and self.ui.scope.currentIndex != WHOLE and view.IsMappedInLayout():
+        if self.parent.isEntered and self.form.choice("scope") != WHOLE and view.IsMappedInLayout():
             self._view = view
             self.scrolled.start(0)
 
     def _follow_view(self) -> None:
         if self.form.node is None or self._stack is None or self.ui.pz.currentNode() is None:
             return
-        if self.ui.scope.currentIndex == SHOWN:
+        if self.form.choice("scope") == SHOWN:
             self.changed("slice")
         elif (index := self._shown()) in self._slices().drawn:
             self.ui.slice.value = index
@@ -226,16 +234,14 @@ class ProstateCancerLocalizationWidget(Panel):
                     getattr(self.ui, "dce" if kind == "dce" else name).setCurrentNode(node)
             self.bar.say(_("New volumes: {names}.").format(names=labels(made)))
 
-        series = self.ui.series.currentNode() or self.path(
+        series = self.ui.series.currentNode() or self.needed_path(
             "seriesPath", _("Choose the series, or its DICOM folder.")
         )
         self.bar.start(self.logic.start_maps(kind, series), done)
 
-    def _cohort(self, name: str) -> tuple[Path | None, Path]:
-        cohort = self.path("cohort", _("Choose the cohort: a folder of case folders."))
-        return cohort, unused_path(
-            Path(str(self.path("results", _("Choose a folder for the results.")))) / name
-        )
+    def _cohort(self, name: str) -> tuple[Path, Path]:
+        cohort = self.needed_path("cohort", _("Choose the cohort: a folder of case folders."))
+        return cohort, unused_path(self.needed_path("results", _("Choose a folder for the results.")) / name)
 
     def _train(self) -> None:
         def done(model: Any) -> None:
@@ -243,15 +249,13 @@ class ProstateCancerLocalizationWidget(Panel):
             self.bar.say(_("The new model is now in use: {basis}.").format(basis=model.basis()))
 
         cohort, output = self._cohort("prostate-model.json")
-        recipe = list(PRESETS.values())[self.ui.preset.currentIndex]
-        self.bar.start(
-            Job("prostate_localization.training.fitting:train_cohort", cohort, output, recipe), done
-        )
+        recipe = PRESETS[self.form.choice("preset")]
+        self.bar.start(Job(train_cohort, cohort, output, recipe), done)
 
     def _evaluate(self) -> None:
         cohort, output = self._cohort("prostate-evaluation")
         dependencies.ensure(dependencies.EVALUATION)
         self.bar.start(
-            Job("prostate_localization.evaluation.report:evaluate", cohort, output),
+            Job(evaluate, cohort, output),
             lambda _rows: self.table.open_report(output),
         )

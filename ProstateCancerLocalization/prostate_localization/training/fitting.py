@@ -16,9 +16,8 @@ from ..classifier.decision import core_levels
 from ..classifier.features import svm_scale
 from ..classifier.logistic import fit_platt
 from ..classifier.model import Model, save_model
-from ..preprocessing.crop import channels_of
 from ..settings import Recipe
-from .cases import Sample, census, pooled, read_samples, shared_channels
+from .cases import LabelledCase, census, pooled, pooled_log_odds, read_labelled_cases, shared_channels
 from .selection import Search, assign_folds, search, solve_best
 from .t2_prior import add_t2
 
@@ -43,89 +42,91 @@ def train_cohort(
     """Train on the channels that all cases share, and save. `t2_cohort` adds T2 from a few more cases."""
     check_new_file(Path(output))
     recipe = recipe or Recipe()
-    cases = read_cohort(cohort, roles=["pz", "lesion"])
-    channels = shared_channels(cases, channels)
+    listed = read_cohort(cohort, roles=["pz", "lesion"])
+    channels = shared_channels(listed, channels)
     if t2_cohort and "t2" in channels:
         raise InputError("The cohort already has T2. Leave out --t2-cohort.")
-    [samples] = read_samples(cases, channels, [recipe], progress)
+    [cases] = read_labelled_cases(listed, channels, [recipe], progress)
     progress(Step("Training"))
-    model = train(samples, recipe)
+    model = train(cases, recipe)
     if t2_cohort:
-        [extra] = read_samples(read_cohort(t2_cohort), ["t2", *channels], [recipe], progress)
+        [extra] = read_labelled_cases(read_cohort(t2_cohort), ["t2", *channels], [recipe], progress)
         model = add_t2(model, extra)
     save_model(model, output)
     return model
 
 
-def train(samples: Sequence[Sample], recipe: Recipe) -> Model:
-    samples = used_by(recipe, samples)
-    model = fit_crf(fit_svm(samples, recipe, search_grid(samples, recipe)), samples)
-    return calibrate(model, samples, limit=recipe.false_positive_rate is None)
+def train(cases: Sequence[LabelledCase], recipe: Recipe) -> Model:
+    cases = used_by(recipe, cases)
+    model = fit_crf(fit_svm(cases, recipe, search_grid(cases, recipe)), cases)
+    return calibrate(model, cases, limit=recipe.false_positive_rate is None)
 
 
-def used_by(recipe: Recipe, samples: Sequence[Sample]) -> list[Sample]:
-    if (count := census(samples)["cancers"]) < 2:
+def used_by(recipe: Recipe, cases: Sequence[LabelledCase]) -> list[LabelledCase]:
+    if (count := census(cases)["cancers"]) < 2:
         raise InputError(
             f"Training needs 2 patients with cancer inside the PZ mask, and has {count}. Add cases."
         )
-    return [sample for sample in samples if recipe.benign or sample.has_cancer]
+    return [case for case in cases if recipe.benign or case.has_cancer]
 
 
-def search_grid(samples: Sequence[Sample], recipe: Recipe) -> Search:
-    x, y = pooled(samples)
-    return search(x * svm_scale(samples[0].pixels, x, recipe.features), y, _pixel_folds(samples), recipe.grid)
+def search_grid(cases: Sequence[LabelledCase], recipe: Recipe) -> Search:
+    x, y = pooled(cases)
+    return search(x * svm_scale(cases[0].pixels, x, recipe.features), y, _pixel_folds(cases), recipe.grid)
 
 
-def fit_svm(samples: Sequence[Sample], recipe: Recipe, found: Search) -> Model:
+def fit_svm(cases: Sequence[LabelledCase], recipe: Recipe, found: Search) -> Model:
     """A model with its operating point, and κ = 0."""
-    x, y = pooled(samples)
-    scale = svm_scale(samples[0].pixels, x, recipe.features)
+    x, y = pooled(cases)
+    scale = svm_scale(cases[0].pixels, x, recipe.features)
     rates, plane = solve_best(x * scale, y, found, recipe.criterion)
     slope, intercept = fit_platt(plane(x * scale), y)
-    model = _linear_model(samples, recipe, slope * plane.w * scale, slope * plane.b + intercept)
+    model = _linear_model(cases, recipe, slope * plane.w * scale, slope * plane.b + intercept)
     model.training["rates"] = list(map(float, rates))
     if recipe.false_positive_rate is None:
-        return _tuned_for_dice(model, _tuning_set(samples))
-    return replace(model, bias=float(np.quantile(model.log_odds(x[~y]), 1 - recipe.false_positive_rate)))
+        return _tuned_for_dice(model, _tuning_set(cases))
+    return replace(
+        model, bias=float(np.quantile(pooled_log_odds(model, cases)[~y], 1 - recipe.false_positive_rate))
+    )
 
 
-def fit_crf(model: Model, samples: Sequence[Sample]) -> Model:
+def fit_crf(model: Model, cases: Sequence[LabelledCase]) -> Model:
     """Learn κ with the SVM fixed, and τ by cross-validation."""
-    samples = _tuning_set(samples)
-    x, y = pooled(samples)
-    sums = np.concatenate([sample.neighbour_sums for sample in samples])
-    u = model.log_odds(x) - model.bias
-    tau = _best_tau(samples, lambda used, tau: (u, fit_kappa(sums[used], y[used], u[used], tau)))
+    cases = _tuning_set(cases)
+    y = pooled(cases)[1]
+    sums = np.concatenate([case.neighbour_sums for case in cases])
+    u = pooled_log_odds(model, cases) - model.bias
+    tau = _best_tau(cases, lambda used, tau: (u, fit_kappa(sums[used], y[used], u[used], tau)))
     return replace(model, kappa=fit_kappa(sums, y, u, tau).tolist(), training=model.training | {"tau": tau})
 
 
-def fit_classical_crf(samples: Sequence[Sample], recipe: Recipe) -> Model:
+def fit_classical_crf(cases: Sequence[LabelledCase], recipe: Recipe) -> Model:
     """The paper's baseline: node and edge weights learned together, with no SVM and no bias selection."""
-    samples = _tuning_set(samples)
-    x, y = pooled(samples)
-    sums = np.concatenate([sample.neighbour_sums for sample in samples])
+    cases = _tuning_set(cases)
+    x, y = pooled(cases)
+    sums = np.concatenate([case.neighbour_sums for case in cases])
 
     def fit(used: np.ndarray, tau: float) -> tuple[np.ndarray, np.ndarray]:
         w, b, kappa = fit_jointly(x[used], sums[used], y[used], tau)
         return x @ w + b, kappa
 
-    w, b, kappa = fit_jointly(x, sums, y, _best_tau(samples, fit))
-    return replace(_linear_model(samples, recipe, w, b), kappa=kappa.tolist())
+    w, b, kappa = fit_jointly(x, sums, y, _best_tau(cases, fit))
+    return replace(_linear_model(cases, recipe, w, b), kappa=kappa.tolist())
 
 
-def calibrate(model: Model, samples: Sequence[Sample], *, limit: bool) -> Model:
+def calibrate(model: Model, cases: Sequence[LabelledCase], *, limit: bool) -> Model:
     """Scale lesion scores on slices with and without cancer; with `limit`, also set which lesions are kept."""
     levels = [
-        core_levels(model.log_odds(sample.pixels.x), sample.slices, model.spacing_mm**2) for sample in samples
+        core_levels(model.log_odds(case.pixels.features), case.slices, model.spacing_mm**2) for case in cases
     ]
-    ill = np.concatenate([np.isin(np.unique(sample.slices), sample.slices[sample.y]) for sample in samples])
+    ill = np.concatenate([np.isin(np.unique(case.slices), case.slices[case.y]) for case in cases])
     if not ill.all():
         slope, intercept = fit_platt(np.concatenate(levels), ill)
         model = replace(model, calibration=[slope, intercept]) if slope > 0 else model
     if not limit:
         return model
-    benign = [level.max() for level, sample in zip(levels, samples, strict=True) if not sample.has_cancer]
-    cancers = [level.max() for level, sample in zip(levels, samples, strict=True) if sample.has_cancer]
+    benign = [level.max() for level, case in zip(levels, cases, strict=True) if not case.has_cancer]
+    cancers = [level.max() for level, case in zip(levels, cases, strict=True) if case.has_cancer]
     level = (
         min(np.quantile(benign, 1 - BENIGN_RATE), np.quantile(cancers, 1 - CANCER_RATE))
         if benign
@@ -134,12 +135,12 @@ def calibrate(model: Model, samples: Sequence[Sample], *, limit: bool) -> Model:
     return replace(model, min_level=float(level))
 
 
-def _linear_model(samples: Sequence[Sample], recipe: Recipe, w: np.ndarray, b: float) -> Model:
-    first = samples[0]
+def _linear_model(cases: Sequence[LabelledCase], recipe: Recipe, w: np.ndarray, b: float) -> Model:
+    first = cases[0]
     weights = dict(zip(first.pixels.names, w.tolist(), strict=True))
-    training = {"recipe": asdict(recipe), **census(samples)}
+    training = {"recipe": asdict(recipe), **census(cases)}
     return Model(
-        list(channels_of(first.maps)),
+        list(first.study.channels),
         recipe.features,
         recipe.spacing_mm,
         weights,
@@ -149,22 +150,21 @@ def _linear_model(samples: Sequence[Sample], recipe: Recipe, w: np.ndarray, b: f
     )
 
 
-def _tuned_for_dice(model: Model, samples: Sequence[Sample]) -> Model:
-    x, y = pooled(samples)
-    log_odds = model.log_odds(x)
+def _tuned_for_dice(model: Model, cases: Sequence[LabelledCase]) -> Model:
+    y, log_odds = pooled(cases)[1], pooled_log_odds(model, cases)
     low, high = np.quantile(log_odds, (0.3, 1 - y.mean() / 4))
     biases = np.linspace(low, high, 60)
     # The curve is flat on top and noisy, so the choice is the middle of its top.
-    dice = np.array([_mean_dice(log_odds > bias, y, samples) for bias in biases])
+    dice = np.array([_mean_dice(log_odds > bias, y, cases) for bias in biases])
     return replace(model, bias=float(biases[dice >= dice.max() - DICE_NOISE].mean()))
 
 
 def _best_tau(
-    samples: Sequence[Sample], fit: Callable[[np.ndarray, float], tuple[np.ndarray, np.ndarray]]
+    cases: Sequence[LabelledCase], fit: Callable[[np.ndarray, float], tuple[np.ndarray, np.ndarray]]
 ) -> float:
     """`fit` learns from the chosen pixels, and returns every pixel's unary and κ."""
-    folds, y = _pixel_folds(samples), pooled(samples)[1]
-    graph = Graph.join([sample.pixels.graph for sample in samples])
+    folds, y = _pixel_folds(cases), pooled(cases)[1]
+    graph = Graph.join([case.pixels.graph for case in cases])
 
     def held_out_dice(tau: float) -> float:
         field, couplings = np.zeros(len(y)), np.zeros(len(graph.mu))
@@ -172,26 +172,26 @@ def _best_tau(
             u, kappa = fit(folds != fold, tau)
             field = np.where(folds == fold, u, field)
             couplings = np.where(folds[graph.ends[0]] == fold, graph.mu @ kappa, couplings)
-        return _mean_dice(mean_field(field, graph.matrix(couplings)) > 0, y, samples)
+        return _mean_dice(mean_field(field, graph.matrix(couplings)) > 0, y, cases)
 
     # A weak prior saturates the marginals, so it must earn more than noise.
     dice = np.array([held_out_dice(tau) for tau in TAUS])
     return TAUS[np.argmax(dice >= dice.max() - DICE_NOISE)]
 
 
-def _tuning_set(samples: Sequence[Sample]) -> list[Sample]:
+def _tuning_set(cases: Sequence[LabelledCase]) -> list[LabelledCase]:
     """The cases with cancer, as Dice needs; of a large cohort, an even selection."""
-    ill = [sample for sample in samples if sample.has_cancer]
-    chosen = ill[:: sum(len(sample.y) for sample in ill) // MAX_TUNING_PIXELS + 1]
+    ill = [case for case in cases if case.has_cancer]
+    chosen = ill[:: sum(len(case.y) for case in ill) // MAX_TUNING_PIXELS + 1]
     return chosen if census(chosen)["cancers"] >= 2 else ill
 
 
-def _pixel_folds(samples: Sequence[Sample]) -> np.ndarray:
-    folds = assign_folds([sample.person for sample in samples], [sample.has_cancer for sample in samples])
-    return np.repeat(folds, [len(sample.y) for sample in samples])
+def _pixel_folds(cases: Sequence[LabelledCase]) -> np.ndarray:
+    folds = assign_folds([case.person for case in cases], [case.has_cancer for case in cases])
+    return np.repeat(folds, [len(case.y) for case in cases])
 
 
-def _mean_dice(marked: np.ndarray, y: np.ndarray, samples: Sequence[Sample]) -> float:
-    starts = np.cumsum([0, *(len(sample.y) for sample in samples[:-1])])
+def _mean_dice(marked: np.ndarray, y: np.ndarray, cases: Sequence[LabelledCase]) -> float:
+    starts = np.cumsum([0, *(len(case.y) for case in cases[:-1])])
     both, predicted, true = (np.add.reduceat(mask, starts, dtype=int) for mask in (marked & y, marked, y))
     return float(np.mean(2 * both / (predicted + true)))

@@ -8,7 +8,7 @@ import numpy as np
 from ..channels import in_order
 from ..classifier.logistic import fit_logistic
 from ..classifier.model import Model
-from .cases import Sample, census, pooled
+from .cases import LabelledCase, census, pooled, pooled_log_odds
 
 T2_PRIOR = (-0.5, 0.15)
 """Mean and standard deviation of T2's weight, in log-odds for each interquartile range: cancer is dark."""
@@ -16,12 +16,12 @@ EVIDENCE = 25
 """Neighbouring pixels say the same thing, so each cancer counts as this many."""
 
 
-def add_t2(model: Model, samples: Sequence[Sample]) -> Model:
-    """`samples` hold T2 beside the model's channels. Nothing else of the model is refitted."""
-    x, y = pooled(samples)
-    t2, log_odds = x[:, 0], model.log_odds(x[:, 1:])  # T2 is always the first channel.
+def add_t2(model: Model, cases: Sequence[LabelledCase]) -> Model:
+    """`cases` hold T2 beside the model's channels. Nothing else of the model is refitted."""
+    x, y = pooled(cases)
+    t2, log_odds = x[:, 0], pooled_log_odds(model, cases)  # T2 is always the first channel.
     mean, deviation = T2_PRIOR
-    counts = census(samples)
+    counts = census(cases)
     weight = mean
     if counts["cancers"]:
         precision = np.array([y.sum() / (EVIDENCE * counts["cancers"]) / deviation**2, 1e-6])
@@ -33,7 +33,7 @@ def add_t2(model: Model, samples: Sequence[Sample]) -> Model:
     return replace(
         model,
         channels=list(in_order(["t2", *model.channels])),
-        weights={samples[0].pixels.names[0]: float(weight), **model.weights},
+        weights={cases[0].pixels.names[0]: float(weight), **model.weights},
         intercept=float(model.intercept - weight * t2[suspicious].mean()),
         kappa=[model.kappa[0], 0.0, *model.kappa[1:]],
         training=model.training | {"t2": {"prior": list(T2_PRIOR), **counts}},

@@ -16,7 +16,7 @@ from pydicom.errors import InvalidDicomError
 from pydicom.valuerep import DT, TM
 
 from ...errors import InputError
-from ...images import check_size
+from ..limits import check_size
 
 SAME_MM = 0.01
 
@@ -80,7 +80,7 @@ class Frame:
         )
 
 
-def read_frames(path: Path) -> Iterator[Frame]:
+def read_dicom_frames(path: Path) -> Iterator[Frame]:
     """The frames of one file; none if it is not a DICOM image."""
     with path.open("rb") as file:
         try:
@@ -127,7 +127,7 @@ def by_position(frames: Sequence[Frame], name: str) -> list[list[Frame]]:
     return [[frames[index] for index in run] for run in runs]
 
 
-class Pixels:
+class FrameDecoder:
     """Decodes frames to their rescaled values, each file once."""
 
     def __init__(self) -> None:
@@ -149,7 +149,7 @@ class Pixels:
         return (self._values[frame.index] - added) * (slope / used) + intercept
 
 
-def stack(frames: Sequence[Frame], name: str, pixels: Pixels) -> sitk.Image:
+def stack(frames: Sequence[Frame], name: str, pixels: FrameDecoder) -> sitk.Image:
     """The float32 volume of frames that are in order along their normal, one a position."""
     first, gaps = frames[0], np.diff(depths(frames, name))
     check_size(first.header.Rows * first.header.Columns * len(frames), name)

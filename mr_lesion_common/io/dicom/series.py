@@ -10,9 +10,9 @@ import SimpleITK as sitk
 
 from ...errors import InputError
 from ...geometry import plane_of
-from ...images import Fits
 from ..provenance import Provenance, check_same_study
-from .frames import Frame, Pixels, by_position, quietly, read_frames, stack
+from . import Fits
+from .frames import Frame, FrameDecoder, by_position, quietly, read_dicom_frames, stack
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Series:
 
     def volume(self) -> sitk.Image:
         """The series as one 3D image. A slice that was exported twice counts once."""
-        pixels, frames = Pixels(), []
+        pixels, frames = FrameDecoder(), []
         for first, *others in by_position(self.frames, self.name):
             if not all(np.array_equal(pixels(first), pixels(other)) for other in others):
                 raise InputError(
@@ -77,7 +77,7 @@ def list_series(path: Path) -> list[Series]:
         raise InputError(f"{path} does not exist. Check the path.")
     groups: dict[str, dict[tuple[str, int], Frame]] = {}
     for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-        for frame in read_frames(file) if file.is_file() else ():
+        for frame in read_dicom_frames(file) if file.is_file() else ():
             if frame.header.get("Modality") != "SEG":
                 group = groups.setdefault(frame.header.get("SeriesInstanceUID", ""), {})
                 group[frame.header.get("SOPInstanceUID", str(file)), frame.index] = frame

@@ -83,7 +83,7 @@ def test_the_rank_counts_significant_wins_and_averages_ties():
 
 def test_a_bootstrap_interval_is_near_the_normal_one():
     values = np.random.default_rng(0).normal(size=400)
-    row = statistics.estimate("x", [*values, np.nan])
+    row = statistics.bootstrap_interval("x", [*values, np.nan])
     assert row["x high"] - row["x low"] == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.1)
 
 

@@ -8,7 +8,7 @@ from scipy.optimize import curve_fit
 
 from dicom_support import write_series
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.geometry import on_grid, sample
+from mr_lesion_common.geometry import on_grid, resample_array
 from mr_lesion_common.images import read_image
 from prostate_localization.cli import main
 from prostate_localization.maps.brix import brix, fit_brix
@@ -115,7 +115,9 @@ def test_computed_maps_agree_with_the_scanner_s_own(data):
     study = data / "prostate/dicom/ProstateX-0000"
     maps = diffusion_maps(read_diffusion(study), high_b=1000)  # As the header of its own says.
     gland = (
-        sample(read_image(data / "prostate/volumes/ProstateX-0000/gland.nii.gz"), maps["adc"], nearest=True)
+        resample_array(
+            read_image(data / "prostate/volumes/ProstateX-0000/gland.nii.gz"), maps["adc"], nearest=True
+        )
         > 0
     )
     for name, number in (("adc", 7), ("hbv", 8)):

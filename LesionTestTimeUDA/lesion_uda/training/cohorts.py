@@ -1,0 +1,67 @@
+"""The `train` command: cohort folders in, a model file out. torch is imported only once it runs."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from mr_lesion_common.io.cohort import read_cohort
+from mr_lesion_common.io.output import check_new_file
+from mr_lesion_common.network.numpy_unet import NumpyUNet
+from mr_lesion_common.progress import Progress, silent
+
+from ..segmentation.model import Model, load_model, save_model
+from ..settings import Recipe
+from .cases import read_labelled_scans
+
+
+def train_cohorts(
+    cohorts: Sequence[str | Path],
+    output: str | Path,
+    recipe: Recipe,
+    *,
+    start: str | Path | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> None:
+    """Train and save a model. An interrupted run goes on from `<output>.checkpoint`.
+
+    With `start`, training continues from that model, which also labels cases that have no `lesion`.
+    """
+    output = Path(output)
+    check_new_file(output)
+    first = load_model(start) if start else None
+    roles = ["flair"] if first else ["flair", "lesion"]
+    cases = [case for cohort in cohorts for case in read_cohort(cohort, roles=roles)]
+    weights = first.network if first else None
+    if first:
+        recipe = replace(
+            recipe,
+            architecture=first.network.architecture,
+            preprocessing=first.preprocessing,
+            decision=first.decision,
+        )
+    examples = read_labelled_scans(
+        cases, recipe.preprocessing, teacher=NumpyUNet(weights) if weights else None, progress=progress
+    )
+
+    from mr_lesion_common.network.checkpoint import Checkpoint
+    from mr_lesion_common.network.devices import run_on
+
+    from .lesions import train
+
+    arrays = [array for example in examples for array in (example.scan.brain, example.label)]
+    checkpoint = Checkpoint.beside(output, (recipe, first and first.sha256), arrays)
+    network, steps = run_on(
+        device,
+        lambda on: train(examples, recipe, on, start=weights, progress=progress, checkpoint=checkpoint),
+    )
+    record = {
+        "recipe": asdict(recipe.with_schedule(steps=steps)),
+        "cohorts": [Path(cohort).resolve().name for cohort in cohorts],
+        "scans": len(examples),
+        "model_labelled_scans": sum(example.known is not None for example in examples),
+        "people": len({example.person for example in examples}),
+    }
+    history = [*(first.training if first else []), record]
+    save_model(Model(network, recipe.preprocessing, recipe.decision, history), output)
+    checkpoint.path.unlink(missing_ok=True)
