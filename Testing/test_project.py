@@ -77,8 +77,7 @@ def test_a_first_result_needs_only_what_slicer_bundles(job, pelvis_files, head_f
         "safetensors",
         "threadpoolctl",
     )
-    code = (
-        f"import sys; sys.modules |= dict.fromkeys({absent}); import {package}.cli as c; sys.exit(c.main())"
-    )
-    subprocess.run([sys.executable, "-c", code, *options, "-o", tmp_path / "out"], check=True)
+    for name in absent:
+        (tmp_path / f"{name}.py").write_text("raise ImportError")
+    subprocess.run([sys.executable, "-m", f"{package}.cli", *options, "-o", "out"], cwd=tmp_path, check=True)
     assert (tmp_path / "out" / "report.html").exists()
