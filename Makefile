@@ -5,7 +5,7 @@ PROSTATE_MODELS := ProstateCancerLocalization/prostate_localization/models
 SITES := ljubljana mslesseg tabriz
 export MRLESION_DATA := $(abspath $(DATA))
 
-.PHONY: demo test bench accuracy lesion-model prostate-models
+.PHONY: demo test bench prostate-accuracy lesion-accuracy lesion-model anatomy-model zone-model prostate-models
 
 demo: .venv/demo
 	$(BIN)/python Testing/demo.py demo-output
@@ -19,8 +19,11 @@ test: .venv/dev
 bench: .venv/dev
 	cd Testing && ../$(BIN)/python -m benchmarks $(ONLY)
 
-accuracy: .venv/dev $(patsubst %,build/without-%.safetensors,$(filter $(SITES),$(or $(ONLY),$(SITES))))
-	cd Testing && ../$(BIN)/python -m benchmarks.accuracy ../build $(ONLY)
+prostate-accuracy: .venv/dev build/zones-t2-only.safetensors
+	cd Testing && ../$(BIN)/python -m benchmarks.prostate_accuracy ../build/zones-t2-only.safetensors $(ONLY)
+
+lesion-accuracy: .venv/dev $(patsubst %,build/without-%.safetensors,$(or $(ONLY),$(SITES)))
+	cd Testing && ../$(BIN)/python -m benchmarks.lesion_accuracy ../build $(ONLY)
 
 build/without-tabriz.safetensors: STEPS = 14000
 build/without-%.safetensors: | .venv/demo
@@ -31,13 +34,32 @@ lesion-model: build/without-tabriz.safetensors
 	  -o build/compact.safetensors
 	mv build/compact.safetensors LesionTestTimeUDA/lesion_uda/models/
 
+anatomy-model: .venv/demo
+	$(BIN)/python -m lesion_uda.training.anatomy train $(DATA)/ms/head-labels -o build/anatomy.safetensors
+	mv build/anatomy.safetensors LesionTestTimeUDA/lesion_uda/models/
+
+TRAIN_ZONES = $(BIN)/python -m prostate_localization.training.zones train --shapes $(DATA)/prostate/zone-shapes \
+  --other-organs $(wordlist 1,3,$(sort $(wildcard $(DATA)/ms/unlabelled/*/flair.nii.gz)))
+
+build/zones-t2-only.safetensors: | .venv/demo
+	$(TRAIN_ZONES) -o $@ $(DATA)/prostate/t2-only
+
+zone-model: build/zones-t2-only.safetensors
+	$(TRAIN_ZONES) --start $< --steps 11500 --seed 1 -o build/zones.safetensors \
+	  $(addprefix $(DATA)/prostate/,t2-only volumes cropped)
+	mv build/zones.safetensors $(PROSTATE_MODELS)/
+
 prostate-models: .venv/demo
-	rm -f $(PROSTATE_MODELS)/*.json
-	for name in adc adc-hbv adc-ktrans adc-hbv-ktrans; do \
-	  train="$(BIN)/prostate-localization train $(DATA)/prostate/slices --channels $$(echo $$name | tr - ' ')"; \
-	  $$train -o $(PROSTATE_MODELS)/$$name.json && \
-	  $$train --t2-cohort $(DATA)/prostate/volumes -o $(PROSTATE_MODELS)/t2-$$name.json || exit 1; \
-	done
+	rm -f $(PROSTATE_MODELS)/*/*.json
+	for pair in pz:slices tz:anterior; do for name in adc adc-hbv adc-ktrans adc-hbv-ktrans; do \
+	  zone=$${pair%:*}; volumes=$(DATA)/prostate/volumes; \
+	  train="$(BIN)/prostate-localization train $(DATA)/prostate/$${pair#*:} --zone $$zone --gland-cohort $$volumes"; \
+	  train="$$train --channels $$(echo $$name | tr - ' ')"; \
+	  $$train -o $(PROSTATE_MODELS)/$$zone/$$name.json || exit 1; \
+	  case $$name in *hbv*) $$train --t2-cohort $$volumes -o $(PROSTATE_MODELS)/$$zone/t2-$$name.json && \
+	    $$train --t2-cohort $$volumes --computed-high-b \
+	      -o $(PROSTATE_MODELS)/$$zone/t2-$$(echo $$name | sed s/-hbv//).json || exit 1;; esac; \
+	done; done
 
 # The torch that the figures were measured with. Set TORCH to choose another version or index.
 TORCH ?= torch==2.13.0

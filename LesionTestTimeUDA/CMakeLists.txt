@@ -10,16 +10,18 @@ slicerMacroBuildScriptedModule(
     lesion_uda/adaptation/safeguards.py
     lesion_uda/adaptation/self_labels.py
     lesion_uda/anatomy/__init__.py
-    lesion_uda/anatomy/brain.py
+    lesion_uda/anatomy/checks.py
     lesion_uda/anatomy/classes.py
-    lesion_uda/anatomy/contrast.py
     lesion_uda/anatomy/places.py
+    lesion_uda/anatomy/regions.py
     lesion_uda/cli.py
     lesion_uda/evaluation/__init__.py
+    lesion_uda/evaluation/comparison.py
     lesion_uda/evaluation/embedding.py
     lesion_uda/evaluation/regimes.py
     lesion_uda/evaluation/report.py
     lesion_uda/files.py
+    lesion_uda/naming.py
     lesion_uda/phantom.py
     lesion_uda/pipeline.py
     lesion_uda/preprocessing/__init__.py
@@ -51,6 +53,7 @@ slicerMacroBuildScriptedModule(
   RESOURCES
     Resources/Icons/LesionTestTimeUDA.png
     Resources/UI/LesionTestTimeUDA.ui
+    lesion_uda/models/anatomy.safetensors
     lesion_uda/models/compact.safetensors
   WITH_GENERIC_TESTS
   )

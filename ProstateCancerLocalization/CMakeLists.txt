@@ -14,6 +14,7 @@ slicerMacroBuildScriptedModule(
     prostate_localization/cli.py
     prostate_localization/estimator.py
     prostate_localization/evaluation/__init__.py
+    prostate_localization/evaluation/comparison.py
     prostate_localization/evaluation/cross_validation.py
     prostate_localization/evaluation/plots.py
     prostate_localization/evaluation/report.py
@@ -30,6 +31,7 @@ slicerMacroBuildScriptedModule(
     prostate_localization/preprocessing/alignment.py
     prostate_localization/preprocessing/crop.py
     prostate_localization/preprocessing/prepare.py
+    prostate_localization/preprocessing/shading.py
     prostate_localization/preprocessing/swaps.py
     prostate_localization/reading.py
     prostate_localization/result.py
@@ -44,19 +46,37 @@ slicerMacroBuildScriptedModule(
     prostate_localization/training/__init__.py
     prostate_localization/training/cases.py
     prostate_localization/training/fitting.py
+    prostate_localization/training/gland_shapes.py
     prostate_localization/training/selection.py
     prostate_localization/training/t2_prior.py
+    prostate_localization/training/zone_patches.py
+    prostate_localization/training/zones.py
+    prostate_localization/zones/__init__.py
+    prostate_localization/zones/diagram.py
+    prostate_localization/zones/input.py
+    prostate_localization/zones/masks.py
+    prostate_localization/zones/sectors.py
+    prostate_localization/zones/segmentation.py
   RESOURCES
     Resources/Icons/ProstateCancerLocalization.png
     Resources/UI/ProstateCancerLocalization.ui
-    prostate_localization/models/adc-hbv-ktrans.json
-    prostate_localization/models/adc-hbv.json
-    prostate_localization/models/adc-ktrans.json
-    prostate_localization/models/adc.json
-    prostate_localization/models/t2-adc-hbv-ktrans.json
-    prostate_localization/models/t2-adc-hbv.json
-    prostate_localization/models/t2-adc-ktrans.json
-    prostate_localization/models/t2-adc.json
+    prostate_localization/models/pz/adc-hbv-ktrans.json
+    prostate_localization/models/pz/adc-hbv.json
+    prostate_localization/models/pz/adc-ktrans.json
+    prostate_localization/models/pz/adc.json
+    prostate_localization/models/pz/t2-adc-hbv-ktrans.json
+    prostate_localization/models/pz/t2-adc-hbv.json
+    prostate_localization/models/pz/t2-adc-ktrans.json
+    prostate_localization/models/pz/t2-adc.json
+    prostate_localization/models/tz/adc-hbv-ktrans.json
+    prostate_localization/models/tz/adc-hbv.json
+    prostate_localization/models/tz/adc-ktrans.json
+    prostate_localization/models/tz/adc.json
+    prostate_localization/models/tz/t2-adc-hbv-ktrans.json
+    prostate_localization/models/tz/t2-adc-hbv.json
+    prostate_localization/models/tz/t2-adc-ktrans.json
+    prostate_localization/models/tz/t2-adc.json
+    prostate_localization/models/zones.safetensors
   WITH_GENERIC_TESTS
   )
 

@@ -19,11 +19,7 @@ print("These are generated phantoms: they show the workflow, not accuracy on pat
 
 files = write_case(folder / "prostate-phantom", pelvis.make_phantom())
 channels = {name: files[name] for name in ("t2", "adc", "hbv", "ktrans")}
-results = {
-    "prostate": predict_files(
-        StudyFiles(channels, files["pz"], files["gland"]), folder / "prostate", ProstateSettings()
-    )
-}
+results = {"prostate": predict_files(StudyFiles(channels), folder / "prostate", ProstateSettings())}
 
 print("Segmenting the FLAIR and adapting to it, which takes under a minute...", flush=True)
 files = write_case(folder / "flair-phantom", head.make_phantom())

@@ -80,3 +80,10 @@ def run_in_slicer(code):
     return subprocess.run(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace", timeout=900
     )
+
+
+def show(name, row):
+    cells = (
+        f"{key} {value:.3f}" if isinstance(value, float) else f"{key} {value}" for key, value in row.items()
+    )
+    print(name, *cells, sep=", ", flush=True)

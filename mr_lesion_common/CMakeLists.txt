@@ -23,6 +23,7 @@ ctkMacroCompilePythonScript(
     io/provenance.py
     io/records.py
     measures/__init__.py
+    measures/comparison.py
     measures/lesions.py
     measures/metrics.py
     measures/statistics.py
@@ -30,6 +31,7 @@ ctkMacroCompilePythonScript(
     network/architecture.py
     network/checkpoint.py
     network/devices.py
+    network/labelling.py
     network/model_file.py
     network/numpy_unet.py
     network/randomness.py
@@ -48,21 +50,29 @@ ctkMacroCompilePythonScript(
     reporting/overlay.py
     reporting/page.py
     result.py
+    review/__init__.py
+    review/entries.py
+    review/outline.py
+    review/worklist.py
     slicer_module/__init__.py
     slicer_module/dependencies.py
     slicer_module/entry.py
     slicer_module/form.py
+    slicer_module/highlight.py
     slicer_module/job_bar.py
     slicer_module/layouts.py
+    slicer_module/lesion_table.py
     slicer_module/nodes.py
     slicer_module/panel.py
+    slicer_module/reading.py
     slicer_module/review.py
-    slicer_module/review_table.py
     slicer_module/segments.py
     slicer_module/views.py
+    slicer_module/worklist_bar.py
   RESOURCES
     slicer_module/JobBar.ui
-    slicer_module/ReviewTable.ui
+    slicer_module/Reading.ui
+    slicer_module/Worklist.ui
   DESTINATION_DIR ${CMAKE_BINARY_DIR}/${Slicer_QTSCRIPTEDMODULES_LIB_DIR}/mr_lesion_common
   INSTALL_DIR ${Slicer_INSTALL_QTSCRIPTEDMODULES_LIB_DIR}/mr_lesion_common
   NO_INSTALL_SUBDIR

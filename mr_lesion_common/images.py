@@ -20,6 +20,8 @@ READERS = {
     **dict.fromkeys((".mha", ".mhd"), "MetaImageIO"),
 }
 MAX_LABELS = 32
+SHIFTED_SHARE = 0.2
+"""Interpolation leaves some values below 0, but never this many."""
 
 
 def read_image(path: str | Path, role: str = "image", fits: Fits | None = None) -> sitk.Image:
@@ -69,6 +71,21 @@ def as_intensity(image: sitk.Image, name: str) -> sitk.Image:
     return on_grid(values, image)
 
 
+def as_magnitude(image: sitk.Image) -> sitk.Image:
+    """A float scan with no signal at 0 again, if it was z-scored or otherwise shifted below it."""
+    values = sitk.GetArrayViewFromImage(image)
+    some = values.ravel()[:: values.size // 200_000 * 2 + 1]
+    levels, counts = np.unique(some, return_counts=True)
+    # A background that was masked after the shift holds one exact value, which may lie amid the tissue's.
+    blank = levels[counts.argmax()] if counts.max() > 0.1 * len(some) else np.nan
+    some = some[some != blank]
+    if not len(some) or np.mean(some < 0) < SHIFTED_SHARE:
+        return image
+    floor = np.percentile(some, 0.1)
+    shifted = np.maximum(values - (blank if blank < floor else floor), 0)
+    return on_grid(np.where(values == blank, 0, shifted).astype(np.float32), image)
+
+
 def is_scan(image: sitk.Image) -> bool:
     """Whether it is one volume of many grey levels, as no mask is."""
     try:
@@ -78,23 +95,39 @@ def is_scan(image: sitk.Image) -> bool:
     return True
 
 
-def as_mask(image: sitk.Image, name: str, *, lesions: bool = False) -> sitk.Image:
+def as_mask(image: sitk.Image, name: str, *, may_be_empty: bool = False) -> sitk.Image:
     """A 0/1 copy of a mask stored as 0/1, 0/255, labels, segment layers or fractions (from one half).
 
-    A mask of `lesions` may be empty, and may number any count of them.
+    One that `may_be_empty`, such as a mask of lesions, may also number any count of them.
     """
     if image.HasMetaDataKey("Segment0_ID") and image.GetNumberOfComponentsPerPixel() > 1:
         image = on_grid(sitk.GetArrayViewFromImage(image).max(-1), image)
     image = _as_volume(image, name)
     values = sitk.GetArrayViewFromImage(image)
     mask = values >= 0.5 if values.dtype.kind == "f" else values > 0
-    if not (lesions or mask.any()):
+    if not (may_be_empty or mask.any()):
         raise InputError(f"{name} is empty. Draw it, or choose another mask.")
-    if not lesions and _levels(np.rint(values[mask])) > MAX_LABELS and mask.mean() > 0.4:
+    if not may_be_empty and _levels(np.rint(values[mask])) > MAX_LABELS and mask.mean() > 0.4:
         raise InputError(
             f"{name} looks like a scan, not a mask: it has many different values. Choose a mask."
         )
     return on_grid(mask, image)
+
+
+def as_labels(image: sitk.Image) -> sitk.Image:
+    """A mask with its labels numbered from 1. Fractions are one label; of segments that overlap, the smaller wins."""
+    mask = as_mask(image, "The mask")
+    values = sitk.GetArrayViewFromImage(image).reshape(*mask.GetSize()[::-1], -1)
+    inside = sitk.GetArrayViewFromImage(mask) > 0
+    layers = values[inside].T
+    if (layers != np.rint(layers)).any():
+        return mask
+    parts = [layer == value for layer in layers for value in np.unique(layer[layer > 0])[:MAX_LABELS]]
+    numbers, labels = np.ones(layers.shape[1], np.uint8), np.zeros(inside.shape, np.uint8)
+    for number, part in enumerate(sorted(parts, key=np.count_nonzero, reverse=True)[:255], 1):
+        numbers[part] = number
+    labels[inside] = numbers
+    return on_grid(labels, mask)
 
 
 def empty_like(mask: sitk.Image) -> sitk.Image:

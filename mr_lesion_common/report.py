@@ -1,17 +1,20 @@
 """A result as an output folder: images, table, record and report."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 from PIL import Image
 
 from .geometry import to_points
+from .images import read_image
 from .io.nifti import write_nifti
 from .io.output import atomic_folder, write_csv
 from .io.provenance import Provenance
+from .measures.lesions import CENTRE_COLUMNS, label_voxels
 from .progress import Progress, Step, silent
 from .reporting import page
 from .reporting.overlay import BLUE, RED, Layer, Slices, side_by_side
@@ -25,27 +28,58 @@ def write_result(
     folder: str | Path,
     inputs: Mapping[str, sitk.Image] | None = None,
     *,
+    dicom_files: Sequence[Path] = (),
     progress: Progress = silent,
 ) -> None:
     """Write a new output folder, whole or not at all.
 
     `inputs` are the images as read, the one that gave the result's grid first. The first that came
-    from DICOM also gets a DICOM SEG.
+    from DICOM also gets a DICOM SEG, as does a series in `dicom_files`.
     """
     progress(Step("Writing the report"))
     sources = list((inputs or {}).values())
     images = {"probability": result.probability, "lesions": result.lesions}
     with atomic_folder(folder) as scratch:
-        for name, image in (images | {name: result.maps[name] for name in result.SAVED}).items():
+        for name, image in (images | result.files()).items():
             write_nifti(image, scratch / f"{name}.nii.gz", like=sources[0] if sources else None)
-        write_csv(scratch / "lesions.csv", result.table, result.COLUMNS)
-        for series in [image for image in sources if Provenance.of(image).frames][:1]:
-            from .reporting.dicom_seg import write_dicom_seg
-
-            write_dicom_seg(result, series, scratch / "lesions.seg.dcm")
+        write_csv(scratch / "lesions.csv", result.table, result.columns)
+        if failure := _write_seg(result, sources, dicom_files, scratch / "lesions.seg.dcm"):
+            result.record["warnings"].append(failure)
         totals = {"lesions": len(result.voxels), "volume_ml": round(result.volume_ml, 4)}
         (scratch / "run.json").write_text(json.dumps(totals | result.record, indent=1) + "\n")
         write_report(result, scratch / "report.html")
+
+
+def _write_seg(result: Result, sources: Sequence[sitk.Image], dicom_files: Sequence[Path], path: Path) -> str:
+    """Returns what went wrong, if anything. The rest of a result is never lost for it."""
+    series = next((image for image in sources if Provenance.of(image).frames), None)
+    if series is None and not dicom_files:
+        return ""
+    try:
+        from .io.dicom.series import series_of_files
+        from .reporting.dicom_seg import write_dicom_seg
+
+        write_dicom_seg(result, series_of_files(dicom_files).volume() if series is None else series, path)
+    except (ImportError, ValueError, TypeError, AttributeError, KeyError) as error:
+        cause = (
+            "highdicom is not installed"
+            if isinstance(error, ImportError)
+            else "the series' headers do not allow one"
+        )
+        path.unlink(missing_ok=True)
+        return f"No DICOM SEG was written: {cause}."
+    return ""
+
+
+def read_result_files(folder: Path) -> tuple[sitk.Image, dict[int, np.ndarray], dict[str, Any]]:
+    """The probability, the lesions and the record that `write_result` wrote."""
+    record = json.loads((folder / "run.json").read_text())
+    lesions = label_voxels(sitk.GetArrayFromImage(read_image(folder / "lesions.nii.gz")))
+    return (
+        read_image(folder / "probability.nii.gz"),
+        lesions,
+        {key: value for key, value in record.items() if key not in ("lesions", "volume_ml")},
+    )
 
 
 def write_report(result: Result, path: Path) -> None:
@@ -55,11 +89,17 @@ def write_report(result: Result, path: Path) -> None:
         for key in ("model", "settings", "adaptation", "review", "versions")
         if key in record
     }
+    shown = [
+        name
+        for name in result.columns
+        if any(row[name] != "" for row in result.table) and name not in CENTRE_COLUMNS
+    ]
     page.write_page(
         path,
-        result.TITLE,
+        ": ".join(filter(None, (result.TITLE, record.get("case")))),
         [
             page.paragraph(result.headline(), "lead"),
+            page.facts(result.facts(result.table)),
             page.paragraph(" ".join(result.notes(result.table))),
             *(page.paragraph(warning, "warning") for warning in record["warnings"]),
             page.heading("Key slices"),
@@ -68,7 +108,12 @@ def write_report(result: Result, path: Path) -> None:
                 page.picture(picture, "A key slice with its lesions outlined")
                 for picture in key_slices(result)
             ),
-            *([page.heading("Lesions"), page.table(result.table)] if result.table else []),
+            *([page.heading("Lesions"), page.table(result.table, shown)] if result.table else []),
+            *(
+                part
+                for title, figure in result.figures().items()
+                for part in (page.heading(title), page.picture(figure, title))
+            ),
             page.heading("Images used"),
             page.table([{key.capitalize(): value for key, value in row.items()} for row in record["inputs"]]),
             page.heading("Model and settings"),

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import SimpleITK as sitk
+from PIL import Image
 
 from . import __version__
 from .geometry import on_grid
@@ -38,12 +38,13 @@ class Result(ABC):
     ALGORITHM: ClassVar[str]
     REGION: ClassVar[Concept]
     COLUMNS: ClassVar[tuple[str, ...]]
+    PANEL_COLUMNS: ClassVar[tuple[str, ...]]
+    READER_COLUMNS: ClassVar[dict[str, tuple[str, ...]]] = {}
+    """Columns that only a reader fills in, each with the values that it can take."""
     SHORT_TITLES: ClassVar[dict[str, str]] = {}
     """For the job's own columns, where a panel has no room for the whole."""
     ASSESSED: ClassVar[str]
     """The key of the mask in `maps` outside which nothing was assessed."""
-    SAVED: ClassVar[tuple[str, ...]] = ()
-    """The keys of the maps that are written as files."""
 
     @abstractmethod
     def describe(self, voxels: np.ndarray) -> Row:
@@ -61,13 +62,41 @@ class Result(ABC):
     def backgrounds(self) -> dict[str, sitk.Image]:
         """The scans to show the lesions on, by caption."""
 
+    @abstractmethod
+    def lesion_contrast(self) -> tuple[sitk.Image, bool]:
+        """The scan that outlines a lesion best, and whether lesions are bright on it."""
+
+    def files(self) -> dict[str, sitk.Image]:
+        """The images to write beside the probability and the lesions, by name."""
+        return {}
+
+    def training_masks(self) -> dict[str, sitk.Image]:
+        """By role, what a cohort's case needs beside its scans and `files`."""
+        return {"lesion": self.lesions > 0}
+
+    def figures(self) -> dict[str, Image.Image]:
+        """Pictures of the job's own for the report, by heading."""
+        return {}
+
+    def facts(self, rows: Sequence[Row]) -> dict[str, str]:
+        """Figures for the case as a whole, by title, given the rows of its lesions."""
+        return {}
+
     def notes(self, rows: Sequence[Row]) -> list[str]:
         """What to keep in mind when reading these rows."""
         return [self.not_assessed()]
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """With the verdict, once a reader has given any."""
+        return (*self.COLUMNS, *["Review"] * ("reader" in self.record))
+
     def row(self, number: int, voxels: np.ndarray) -> Row:
         cells = {"Lesion": number, **measure(voxels, self.probability), **self.describe(voxels)}
-        return {column: cells[column] for column in self.COLUMNS}
+        cells |= dict.fromkeys([*self.READER_COLUMNS, "Review"], "") | self.record.get("reader", {}).get(
+            str(number), {}
+        )
+        return {column: cells[column] for column in self.columns}
 
     @cached_property
     def table(self) -> list[Row]:
@@ -88,14 +117,9 @@ class Result(ABC):
         return f"{len(self.voxels)} lesion{'s' * (len(self.voxels) > 1)}, {self.volume_ml:.2f} mL"
 
 
-def describe_run(inputs: Mapping[str, sitk.Image], model: Any, path: Path | None) -> dict[str, Any]:
-    """How every record begins. `path` is the model's, or None for a shipped one."""
-    name = Path(path).name if path else "shipped"
-    return {
-        "versions": versions(),
-        "inputs": describe_inputs(inputs),
-        "model": {"name": name, "sha256": model.sha256, "basis": model.basis()},
-    }
+def describe_run(inputs: Mapping[str, sitk.Image], model: Mapping[str, Any]) -> dict[str, Any]:
+    """How every record begins. `model` holds its name, its hash and its basis."""
+    return {"versions": versions(), "inputs": describe_inputs(inputs), "model": model}
 
 
 def versions() -> dict[str, str]:

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import SimpleITK as sitk
+
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.images import read_image
+from mr_lesion_common.images import as_magnitude, read_image
 from mr_lesion_common.io.cohort import Case
 from mr_lesion_common.io.output import check_new_folder, checkpoint_path
 from mr_lesion_common.progress import Progress, Step, silent
-from mr_lesion_common.report import write_result
+from mr_lesion_common.report import read_result_files, write_result
 
-from .anatomy.contrast import is_flair
+from .anatomy.regions import find_anatomy
+from .naming import is_flair
 from .pipeline import segment
 from .result import LesionResult
 from .settings import Settings
@@ -39,11 +42,30 @@ def segment_files(
     return result
 
 
-def segment_case(case: Case, output: Path, settings: Settings) -> None:
-    """One case of a batch: its 'flair', or else the FLAIR in its DICOM 'study' folder."""
-    flair = case.files.get("flair") or case.files.get("study")
-    if flair is None:
+def segment_case(case: Case, output: Path, settings: Settings, *, progress: Progress = silent) -> None:
+    segment_files(flair_path(case), output, settings, brain=case.files.get("brain"), progress=progress)
+
+
+def flair_path(case: Case) -> Path:
+    """A case's 'flair', or else its DICOM 'study' folder."""
+    if (flair := case.files.get("flair") or case.files.get("study")) is None:
         raise InputError(
             f"{case.folder} has no FLAIR. Add flair.nii.gz, or a DICOM folder named flair or study."
         )
-    segment_files(flair, output, settings, brain=case.files.get("brain"))
+    return flair
+
+
+def read_flair(case: Case) -> sitk.Image:
+    return read_image(flair_path(case), "FLAIR", is_flair)
+
+
+def read_result(folder: Path, flair: sitk.Image) -> LesionResult:
+    """The result that `segment_files` wrote for this FLAIR."""
+    probability, voxels, record = read_result_files(folder)
+    maps = {name: read_image(folder / f"{name}.nii.gz") for name in ("unadapted", "uncertainty")}
+    if "midline" in record:
+        maps["anatomy"] = read_image(folder / "anatomy.nii.gz")
+    else:  # Release 0.1 wrote none.
+        anatomy = find_anatomy(as_magnitude(flair))
+        maps["anatomy"], record["midline"] = anatomy.regions, anatomy.midline
+    return LesionResult(probability, voxels, maps | {"brain": maps["anatomy"] > 0, "flair": flair}, record)

@@ -17,13 +17,12 @@ from mr_lesion_common.network.numpy_unet import NumpyUNet
 from mr_lesion_common.progress import Progress, Step, silent
 from mr_lesion_common.result import describe_run, timed, versions
 
-from .anatomy.contrast import check_flair
-from .anatomy.places import place_map
+from .anatomy.checks import uncovered_parts
 from .preprocessing.scan import Scan, prepare
 from .result import LesionResult
 from .segmentation.decision import calibrated, lesion_voxels, uncertainty
 from .segmentation.inference import predict
-from .segmentation.model import Model, load_model
+from .segmentation.model import load_model
 from .settings import SHIPPED_MODEL, Decision, Settings
 from .training.cases import read_labelled_scans
 
@@ -54,10 +53,21 @@ def segment(
         model = load_model(settings.model or SHIPPED_MODEL)
         plan = settings.plan
         cases = read_cohort(settings.source, roles=["flair", "lesion"]) if plan and settings.source else []
-        scans = [_checked(flair, brain, model)]
-        scans += [_checked(as_intensity(image, "A further FLAIR"), None, model) for image in also if plan]
+        scans = [prepare(flair, brain, preprocessing=model.preprocessing)]
+        scans += [
+            prepare(as_intensity(image, "A further FLAIR"), preprocessing=model.preprocessing)
+            for image in also
+            if plan
+        ]
+    if missing := uncovered_parts(flair, scans[0].anatomy.regions):
+        warnings.append(
+            f"The scan does not cover the {' and '.join(missing)} of the brain, so lesions there are not counted."
+        )
     record = {
-        **describe_run(inputs, model, settings.model),
+        **describe_run(
+            inputs,
+            {"name": Path(settings.model or "shipped").name, "sha256": model.sha256, "basis": model.basis()},
+        ),
         "settings": {
             "adapt": settings.adapt,
             "source_scans": len(cases),
@@ -65,6 +75,7 @@ def segment(
             **(asdict(plan) if plan else {}),
         },
         "seed": settings.seed,
+        "midline": scans[0].anatomy.midline,
         "timings_s": timings,
         "warnings": warnings,
     }
@@ -98,12 +109,6 @@ def segment(
     return LesionResult(image, voxels, first.maps | {"uncertainty": doubt}, first.record | changes)
 
 
-def _checked(flair: sitk.Image, brain: sitk.Image | None, model: Model) -> Scan:
-    scan = prepare(flair, brain, preprocessing=model.preprocessing)
-    check_flair(scan)
-    return scan
-
-
 def _unadapted(
     flair: sitk.Image, scan: Scan, probability: np.ndarray, decision: Decision, record: dict[str, Any]
 ) -> LesionResult:
@@ -113,7 +118,7 @@ def _unadapted(
         "unadapted": on_grid(paint(voxels, flair.GetSize()[::-1]) > 0, flair),
         "uncertainty": doubt,
         "brain": brain,
-        "places": scan.restore(place_map(scan), flair, nearest=True),
+        "anatomy": scan.anatomy.regions,
         "flair": crop_to(flair, crop_around(brain, (15, 15, 15))),
     }
     return LesionResult(image, voxels, maps, record | {"adaptation": {"kept": False, "steps": 0}})

@@ -13,7 +13,7 @@ from mr_lesion_common.execution.command import CommandLine, announce
 from mr_lesion_common.io.output import check_new_folder, display
 from mr_lesion_common.progress import Progress
 
-from .settings import CRITERIA, PRESETS, Settings
+from .settings import CRITERIA, PRESETS, ZONES, Settings
 
 if TYPE_CHECKING:
     from mr_lesion_common.execution.batch import BatchJob
@@ -22,9 +22,7 @@ NAMED = {"t2": "T2-weighted image", "adc": "ADC map", "hbv": "high-b image", "kt
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    command = CommandLine(
-        "prostate-localization", "Localize cancer in the peripheral zone (PZ) on multiparametric MRI."
-    )
+    command = CommandLine("prostate-localization", "Localize prostate cancer on multiparametric MRI.")
 
     parser = command.add(
         "predict", _predict, "Map cancer in one study. F is an image file or a DICOM folder."
@@ -40,12 +38,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--study", type=Path, metavar="DIR", help="DICOM study to pick the remaining channels from"
     )
-    parser.add_argument("--pz", type=Path, required=True, metavar="F", help="peripheral-zone mask")
+    masks = parser.add_mutually_exclusive_group()
+    masks.add_argument(
+        "--pz", type=Path, metavar="F", help="assess only this peripheral zone (default: the whole gland)"
+    )
+    masks.add_argument(
+        "--zones", type=Path, metavar="F", help="your own two zones (default: found on the T2)"
+    )
+    parser.add_argument("--psa", type=float, metavar="NG_PER_ML", help="for the PSA density")
     parser.add_argument("--gland", type=Path, metavar="F", help="whole-gland mask, for side and level")
     parser.add_argument(
         "--slice", type=int, metavar="K", help="only this slice of the mask, from 0, feet to head"
     )
     _add_settings(parser)
+
+    parser = command.add(
+        "zones", _zones, "Outline the peripheral zone and the rest of the gland on an axial T2."
+    )
+    parser.add_argument("t2", type=Path, metavar="T2", help="an image file, a DICOM series or a whole study")
 
     parser = command.add("train", _train, "Train a model on a labelled cohort.", "MODEL")
     _add_cohort(parser)
@@ -55,6 +65,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument(
         "--t2-cohort", type=Path, metavar="COHORT", help="add T2 from a few cases, held to a prior"
+    )
+    parser.add_argument(
+        "--gland-cohort",
+        type=Path,
+        metavar="COHORT",
+        help="whole volumes, to set the lesion level for whole glands on",
+    )
+
+    parser.add_argument(
+        "--computed-high-b",
+        action="store_true",
+        help="for studies with no high-b image: compute one from T2 and ADC",
     )
 
     _add_cohort(command.add("evaluate", _evaluate, "Compare all methods by nested leave-one-patient-out."))
@@ -84,11 +106,19 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _add_cohort(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("cohort", type=Path, metavar="COHORT")
     parser.add_argument("--channels", nargs="+", metavar="NAME", help="default: those that every case has")
+    parser.add_argument(
+        "--zone", choices=ZONES, default="pz", help="'tz' is the gland less the PZ (default: pz)"
+    )
 
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--model", type=Path, metavar="M", help="default: the shipped model for the channels given"
+        "--model",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="M",
+        help="in place of the shipped model for its zone",
     )
     parser.add_argument(
         "--sensitivity", type=float, default=0.0, metavar="S", help="-3 to 3; higher marks more"
@@ -98,13 +128,14 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
 
 
 def _settings(arguments: argparse.Namespace) -> Settings:
-    model = arguments.model and arguments.model.resolve()
+    model = tuple(path.resolve() for path in arguments.model)
     return Settings(
         model,
         getattr(arguments, "slice", None),
         arguments.sensitivity,
         not arguments.no_crf,
         not arguments.no_register,
+        getattr(arguments, "psa", None),
     )
 
 
@@ -120,17 +151,33 @@ def _predict(arguments: argparse.Namespace, progress: Progress) -> None:
                 f"'--channel {option}' is incomplete or repeats a channel. Write NAME=FILE, once for each."
             )
         channels[name.lower()] = Path(path)
-    files = StudyFiles(channels, arguments.pz, arguments.gland, arguments.study, arguments.dwi)
+    files = StudyFiles(
+        channels, arguments.pz, arguments.gland, arguments.study, arguments.dwi, arguments.zones
+    )
     announce(
         predict_files(files, arguments.output, _settings(arguments), progress=progress), arguments.output
+    )
+
+
+def _zones(arguments: argparse.Namespace, progress: Progress) -> None:
+    from .files import write_zones
+
+    volumes = write_zones(arguments.t2, arguments.output)
+    print(
+        f"Gland {volumes['gland_ml']:.1f} mL, TZ {volumes['tz_ml']:.1f} mL. Zones: {arguments.output / 'zones.nii.gz'}"
     )
 
 
 def _train(arguments: argparse.Namespace, progress: Progress) -> None:
     from .training.fitting import train_cohort
 
-    recipe = replace(PRESETS[arguments.preset], criterion=arguments.criterion)
-    options = {"channels": arguments.channels, "t2_cohort": arguments.t2_cohort}
+    recipe = replace(PRESETS[arguments.preset], criterion=arguments.criterion, zone=arguments.zone)
+    options = {
+        "channels": arguments.channels,
+        "t2_cohort": arguments.t2_cohort,
+        "computed_high_b": arguments.computed_high_b,
+        "gland_cohort": arguments.gland_cohort,
+    }
     model = train_cohort(arguments.cohort, arguments.output, recipe, **options, progress=progress)
     print(f"{arguments.output}: {', '.join(model.channels)}; {model.basis()}.")
 
@@ -138,7 +185,13 @@ def _train(arguments: argparse.Namespace, progress: Progress) -> None:
 def _evaluate(arguments: argparse.Namespace, progress: Progress) -> None:
     from .evaluation.report import evaluate
 
-    for row in evaluate(arguments.cohort, arguments.output, channels=arguments.channels, progress=progress):
+    for row in evaluate(
+        arguments.cohort,
+        arguments.output,
+        channels=arguments.channels,
+        zone=arguments.zone,
+        progress=progress,
+    ):
         print(f"{row['Method']:20} Dice {display(row['Dice'])}  AUC {display(row['AUC'])}  {row['Note']}")
     print(f"Report: {arguments.output / 'report.html'}")
 
@@ -181,8 +234,13 @@ def _batch_job(arguments: argparse.Namespace) -> "BatchJob":
     from .files import predict_case
 
     settings = _settings(arguments)
-    identity = f"{replace(settings, model=None)} {load_model(settings.model).sha256 if settings.model else 'shipped'}"
-    return BatchJob(partial(predict_case, settings=settings), identity, 0.5, {"Case score": "case_score"})
+    identity = f"{replace(settings, model=None)} {[load_model(path).sha256 for path in settings.models]}"
+    return BatchJob(
+        partial(predict_case, settings=settings),
+        identity,
+        0.5,
+        {"Case score": "case_score", "Gland (mL)": "gland_ml"},
+    )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from mr_lesion_common.errors import InputError
 from mr_lesion_common.geometry import on_grid
 from mr_lesion_common.images import read_image
 from mr_lesion_common.io.cohort import Case
@@ -17,15 +16,17 @@ from .channels import guess_role, label, named_like
 from .maps.dwi import diffusion_maps
 from .maps.frames import diffusion_frames, read_diffusion
 from .study import Study
+from .zones.masks import given_zones
 
 
 @dataclass(frozen=True)
 class StudyFiles:
     channels: Mapping[str, Path]
-    pz: Path
+    pz: Path | None = None
     gland: Path | None = None
     dicom_study: Path | None = None
     dwi: Path | None = None
+    zones: Path | None = None
 
     @classmethod
     def of_case(cls, case: Case, channels: Sequence[str]) -> "StudyFiles":
@@ -33,16 +34,19 @@ class StudyFiles:
         files = case.files
         return cls(
             {name: files[name] for name in channels if name in files},
-            case.path("pz"),
+            None if "zones" in files else files.get("pz"),
             files.get("gland"),
             files.get("study"),
+            zones=files.get("zones"),
         )
 
 
 def read_study(files: StudyFiles, wanted: Sequence[str]) -> Study:
     """`wanted` channels that have no file come from the multi-b DWI, or else from the DICOM study."""
-    pz = read_mask_file(files.pz, "pz")
-    gland = read_mask_file(files.gland, "gland") if files.gland else None
+    pz, gland, zones = (
+        read_mask_file(path, role) if (path := getattr(files, role)) else None
+        for role in ("pz", "gland", "zones")
+    )
     images = {
         name: read_image(path, f"{label(name)} image", named_like(name))
         for name, path in files.channels.items()
@@ -53,7 +57,7 @@ def read_study(files: StudyFiles, wanted: Sequence[str]) -> Study:
         } | images
     if files.dicom_study:
         images |= pick_channels(files.dicom_study, [name for name in wanted if name not in images])
-    return Study(images, pz, gland)
+    return Study(images, given_zones(pz, zones), gland)
 
 
 def pick_channels(study: Path, names: Sequence[str]) -> dict[str, sitk.Image]:
@@ -74,7 +78,7 @@ def pick_channels(study: Path, names: Sequence[str]) -> dict[str, sitk.Image]:
 
 
 def read_mask_file(path: Path, role: str) -> sitk.Image:
-    """Every label of a mask counts; but of several named segments, the PZ is the one that is named so."""
+    """Every label of a mask counts; but of several named segments, the PZ is the one that is named so, if any."""
     image = read_image(path, f"{role} mask")
     segments = [
         key.removesuffix("Name")
@@ -86,7 +90,7 @@ def read_mask_file(path: Path, role: str) -> sitk.Image:
     names = {segment: image.GetMetaData(segment + "Name") for segment in segments}
     chosen = [segment for segment, name in names.items() if guess_role(name) == "pz"]
     if not chosen:
-        raise InputError(f"Which segment of {path} is the PZ: {' or '.join(names.values())}? Name it 'PZ'.")
+        return image
     layers = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)
     mask = sum(
         layers[..., int(image.GetMetaData(segment + "Layer"))]

@@ -48,6 +48,9 @@ class PanelTest(unittest.TestCase):
         slicer.mrmlScene.Clear()
         self.panel = open_panel(self.MODULE)
         self.ui = self.panel.ui
+        self.panel.reading.table.order = "Lesion", False
+        for name in self.panel.KEPT:
+            getattr(self.ui, name).currentPath = ""
 
     def tearDown(self):
         slicer.mrmlScene.Clear()
@@ -62,14 +65,37 @@ class PanelTest(unittest.TestCase):
         wait(lambda: self.panel.bar.job is None)
 
     def click_row(self, row):
-        table = self.panel.table.ui.lesions
+        table = self.panel.reading.ui.lesions
         table.setCurrentCell(row, 0)
         table.cellClicked(row, 0)
 
+    def press(self, keys):
+        """Each key must be the shortcut of this panel alone."""
+        for key in keys:
+            found = slicer.util.mainWindow().findChildren("QShortcut")
+            [shortcut] = [one for one in found if one.enabled and one.key.toString() == key]
+            shortcut.activated()
+
+    @property
+    def statuses(self):
+        return {row["Lesion"]: row["Review"] for row in self.panel.review.listed}
+
+    def backgrounds(self):
+        return [logic.GetSliceCompositeNode().GetBackgroundVolumeID() for logic in views.slice_logics()]
+
     def cell(self, row, title):
-        table = self.panel.table.ui.lesions
+        table = self.panel.reading.ui.lesions
         titles = [table.horizontalHeaderItem(column).text() for column in range(table.columnCount)]
+        if title == "Review":
+            return self.panel.reading.table.rows[row][title]
         return table.item(row, titles.index(title)).text()
+
+    def click_at(self, ras, drag=0):
+        view = list(views.slice_nodes())[-1]
+        to_pixels = np.linalg.inv(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS()))
+        x, y = (to_pixels @ [*ras, 1])[:2].astype(int).tolist()
+        widget = slicer.app.layoutManager().sliceWidget(view.GetLayoutName())
+        slicer.util.clickAndDrag(widget, start=(x - drag, y), end=(x + drag, y), steps=3)
 
     def assert_lesions_visible(self):
         node = self.panel.review.segmentation
@@ -81,17 +107,15 @@ class PanelTest(unittest.TestCase):
     def shrink_in_editor(self):
         """Press Edit on the first lesion, drag Segment Editor's eraser through it, and come back."""
         self.click_row(0)
-        self.panel.table.ui.edit.click()
+        shown = self.backgrounds()
+        self.panel.reading.ui.edit.click()
+        self.assertEqual(self.backgrounds(), shown)
         editor = slicer.modules.segmenteditor.widgetRepresentation().self().editor
         self.assertIs(editor.segmentationNode(), self.panel.review.segmentation)
         editor.setActiveEffectByName("Erase")
         editor.activeEffect().setCommonParameter("BrushRelativeDiameter", 4)
         wait()
-        view = list(views.slice_nodes())[-1]
-        to_pixels = np.linalg.inv(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS()))
-        x, y = (to_pixels @ [*self.panel.review.centre(1), 1])[:2].astype(int).tolist()
-        widget = slicer.app.layoutManager().sliceWidget(view.GetLayoutName())
-        slicer.util.clickAndDrag(widget, start=(x - 3, y), end=(x + 3, y), steps=3)
+        self.click_at(self.panel.review.centre(1), drag=3)
         editor.setActiveEffectByName("")
         open_panel(self.MODULE)
 

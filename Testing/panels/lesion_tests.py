@@ -1,3 +1,4 @@
+import numpy as np
 import slicer
 
 from driving import PanelTest, wait
@@ -32,24 +33,24 @@ class LesionPanel(PanelTest):
     def test_the_whole_workflow(self):
         self.start()
         self.adapting()
-        self.assertIn("without adaptation", self.panel.table.ui.headline.text)
+        self.assertIn("without adaptation", self.panel.reading.ui.headline.text)
         self.assertTrue(self.panel.bar.ui.plot.visible and not self.ui.apply.enabled)
         self.click_row(1)
-        self.panel.table.ui.accept.click()
+        self.panel.reading.ui.accept.click()
         accepted = self.cell(1, "mL")
         self.panel.bar.ui.stop.click()
         self.finish()
         wait()
-        self.assertIn("before adaptation", self.panel.table.ui.headline.text)
-        self.assertIn("stopped after", self.panel.table.ui.notes.text)
+        self.assertIn("before adaptation", self.panel.reading.ui.headline.text)
+        self.assertIn("stopped after", self.panel.reading.ui.notes.text)
         self.assertEqual((self.cell(1, "mL"), self.cell(1, "Review")), (accepted, "accepted"))
         self.assertEqual(len(list(views.slice_nodes())), 2)
         self.assert_lesions_visible()
         self.shrink_in_editor()
         self.ui.adapt.currentIndex = 0
-        headline = self.panel.table.ui.headline.text
+        headline = self.panel.reading.ui.headline.text
         self.reload_scene()
-        self.assertEqual((self.panel.table.ui.headline.text, self.cell(0, "Review")), (headline, "edited"))
+        self.assertEqual((self.panel.reading.ui.headline.text, self.cell(0, "Review")), (headline, "edited"))
         self.assertEqual(
             (self.ui.flair.currentNode().GetName(), self.ui.adapt.currentIndex), ("Phantom FLAIR", 0)
         )
@@ -58,6 +59,21 @@ class LesionPanel(PanelTest):
         wait()
         self.assertEqual(len(slicer.util.getNodesByClass("vtkMRMLTableNode")), 2)
         self.assert_lesions_visible()
+
+    def test_the_end_of_adaptation_leaves_the_brush_on_its_lesion(self):
+        self.start()
+        self.adapting()
+        self.click_row(2)
+        centres = {number: self.panel.review.centre(number) for number in range(1, 6)}
+        self.panel.reading.ui.edit.click()
+        editor = slicer.modules.segmenteditor.widgetRepresentation().self().editor
+        segment = editor.currentSegmentID()
+        self.panel.bar.ui.stop.click()
+        self.finish()
+        wait()
+        self.assertEqual((editor.currentSegmentID(), editor.activeEffect().name), (segment, "Paint"))
+        for number, centre in centres.items():
+            self.assertLess(np.linalg.norm(self.panel.review.centre(number) - centre), 7)
 
     def test_cancel_ends_the_child_and_keeps_the_unadapted_result(self):
         process = self.start()
@@ -89,4 +105,5 @@ class LesionPanel(PanelTest):
         self.ui.steps.value = 2
         self.ui.train.click()
         self.finish()
+        self.ui.adopt.click()
         self.assertTrue(self.panel.path("model").is_file(), self.message)

@@ -59,12 +59,14 @@ class ProstatePanel(PanelTest):
                 for layer in layers
             )
         )
-        self.assertIn("not assessed", self.panel.table.ui.notes.text)
+        self.assertIn("not assessed", self.panel.reading.ui.notes.text)
         self.assertEqual(self.cell(0, "Side"), "left")
         views.jump((0, 0, 18))
         self.click_row(0)
         self.assertEqual(self.panel._shown(), 8)
         self.assertEqual(self.ui.adc.nodeCount(), 4)
+        slicer.mrmlScene.Clear()
+        self.assertLess(slicer.app.layoutManager().layout, 100)
 
     def test_the_sliders_update_the_result_and_keep_step_with_the_view(self):
         self.load()
@@ -94,14 +96,17 @@ class ProstatePanel(PanelTest):
         self.shrink_in_editor()
         after = float(self.cell(0, "mL"))
         self.assertLess(after, before)
-        self.panel.table.save(self.folder / "out")
+        self.panel.reading.save(self.folder / "out")
         self.finish()
         self.assertAlmostEqual(
             float(read_csv(self.folder / "out/lesions.csv")[0]["Volume (mL)"]), after, delta=0.01
         )
         self.ui.apply.click()
         self.assertAlmostEqual(edited.result().volume_ml, after, delta=0.01)
-        self.assertEqual(float(self.cell(0, "mL")), before)
+        self.assertEqual((float(self.cell(0, "mL")), self.cell(0, "Review")), (after, "edited"))
+        self.panel.reading.ui.results.currentIndex = 0
+        self.panel.reading.ui.results.activated(0)
+        self.assertIs(self.panel.review.node, edited.node)
 
     def test_inputs_settings_and_verdicts_survive_saving_the_scene(self):
         self.load()
@@ -109,7 +114,7 @@ class ProstatePanel(PanelTest):
         self.ui.dce.setCurrentNode(None)
         self.ui.sensitivity.value = 0.5
         self.click_row(0)
-        self.panel.table.ui.reject.click()
+        self.panel.reading.ui.reject.click()
         self.reload_scene()
         self.assertEqual(self.ui.adc.currentNode().GetName(), "Phantom ADC")
         self.assertIsNone(self.ui.dce.currentNode())
@@ -118,6 +123,26 @@ class ProstatePanel(PanelTest):
         self.panel.form.choose("scope", PICKED)
         self.ui.slice.value = 6
         self.assertEqual(self.assessed(), [6])
+
+    def test_with_no_mask_the_zones_are_found_and_the_map_follows_their_correction(self):
+        self.load(apply=False)
+        self.ui.pz.setCurrentNode(None)
+        self.ui.psa.value = 6
+        self.ui.apply.click()
+        zones, first = self.ui.pz.currentNode(), self.panel.review.original.record
+        self.assertEqual(list(nodes.segment_names(zones).values()), ["PZ", "TZ"])
+        self.assertAlmostEqual(first["psa_density"], 6 / first["gland_ml"], 3)
+        self.assertIn("PSA density", self.panel.reading.ui.facts.text)
+        self.press("4")
+        open_panel("Data")
+        key, t2 = zones.GetSegmentation().GetNthSegmentID(1), self.inputs["t2"]
+        tz = slicer.util.arrayFromSegmentBinaryLabelmap(zones, key, t2)
+        tz[11:] = 0
+        slicer.util.updateSegmentBinaryLabelmapFromArray(tz, zones, key, t2)
+        open_panel(self.MODULE)
+        self.assertLess(self.panel.review.original.record["gland_ml"], first["gland_ml"] - 1)
+        self.assertTrue(np.array_equal(slicer.util.arrayFromSegmentBinaryLabelmap(zones, key, t2), tz))
+        self.assertEqual(self.cell(0, "PI-RADS"), "4")
 
     def test_draw_opens_the_editor_with_an_empty_pz(self):
         self.load(apply=False)
@@ -162,5 +187,9 @@ class ProstatePanel(PanelTest):
         self.assertEqual([path.name for path in self.folder.iterdir()], ["cohort"])
         self.ui.train.click()
         self.finish()
+        self.assertIn("On 1 left-out case", self.message)
+        self.assertIsNone(self.panel.path("model"))
+        self.ui.adopt.click()
+        slicer.mrmlScene.Clear()
         self.load()
-        self.assertIn("3 patients", self.ui.basis.text)
+        self.assertIn("2 patients", self.ui.basis.text)

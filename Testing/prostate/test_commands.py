@@ -36,7 +36,7 @@ def test_predict_writes_every_output_on_the_mask_s_grid(pelvis, pelvis_files, tm
     record = json.loads((output / "run.json").read_text())
     assert (
         0.5 < record["case_score"] <= 1
-        and record["model"]["sha256"] == load_model(SHIPPED / "t2-adc-hbv.json").sha256
+        and record["model"]["sha256"] == load_model(SHIPPED / "pz/t2-adc-hbv.json").sha256
     )
     assert float(read_csv(output / "lesions.csv")[0]["Volume (mL)"]) == pytest.approx(
         record["volume_ml"], abs=1e-3
@@ -44,14 +44,15 @@ def test_predict_writes_every_output_on_the_mask_s_grid(pelvis, pelvis_files, tm
     assert before == {role: path.read_bytes() for role, path in pelvis_files.items()}
 
 
-def test_the_pz_is_picked_by_name_from_a_layered_segmentation(pelvis, pelvis_files, tmp_path, refused):
+def test_the_pz_is_picked_by_place_or_by_name_from_a_layered_segmentation(pelvis, pelvis_files, tmp_path):
     layers = sitk.Compose(pelvis["gland"], pelvis["pz"] * 2)
     for index, name in enumerate(("Gland", "Zone")):
         for key, value in {"ID": name, "Name": name, "Layer": index, "LabelValue": index + 1}.items():
             layers.SetMetaData(f"Segment{index}_{key}", str(value))
     options = ["predict", "--adc", pelvis_files["adc"], "--pz", tmp_path / "zones.seg.nrrd"]
     sitk.WriteImage(layers, str(tmp_path / "zones.seg.nrrd"))
-    assert "Which segment" in refused(main, *options)
+    assert run(*options, "-o", tmp_path / "by-place") == 0
+    assert overlap(read_image(tmp_path / "by-place/probability.nii.gz"), pelvis["pz"]) == 1
     layers.SetMetaData("Segment1_Name", "Peripheral zone")
     sitk.WriteImage(layers, str(tmp_path / "zones.seg.nrrd"))
     assert run(*options, "-o", tmp_path / "out") == 0
@@ -63,13 +64,13 @@ def test_the_pz_is_picked_by_name_from_a_layered_segmentation(pelvis, pelvis_fil
     [
         (lambda text: text[:200], "damaged"),
         (lambda text: '{"format": "other"}', "not a model for this job"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer release"),
+        (lambda text: text.replace('"version": 2', '"version": 9'), "newer release"),
         (lambda text: text.replace('"intercept": ', '"intercept": NaN, "bias": '), "damaged"),
         (lambda text: text.replace('"adc"', '"kep"'), "was trained on kep"),
     ],
 )
 def test_a_bad_model_is_refused(pelvis_files, tmp_path, refused, edit, words):
-    (tmp_path / "model.json").write_text(edit((SHIPPED / "adc.json").read_text()))
+    (tmp_path / "model.json").write_text(edit((SHIPPED / "pz/adc.json").read_text()))
     options = ["--adc", pelvis_files["adc"], "--pz", pelvis_files["pz"], "--model", tmp_path / "model.json"]
     assert words in refused(main, "predict", *options)
 

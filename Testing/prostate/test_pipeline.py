@@ -90,7 +90,7 @@ def test_a_slice_reads_as_it_does_within_the_whole(clean, channels, pelvis):
 
 
 def test_sensitivity_grows_the_lesions_but_leaves_the_probability(channels, pelvis):
-    analysis = analyse(Study(channels, pelvis["pz"]), Settings())
+    analysis = analyse(Study(channels, {"pz": pelvis["pz"]}), Settings())
     results = [analysis.result(Settings(sensitivity=value, crf=False)) for value in (-2, 0, 2)]
     assert results[0].volume_ml < results[1].volume_ml < results[2].volume_ml
     assert np.array_equal(array(results[0].probability), array(results[2].probability))

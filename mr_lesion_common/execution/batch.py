@@ -52,7 +52,7 @@ def run_batch(
         raise InputError(f"{workers} workers cannot run anything. Give 1 or more.")
     if output.is_relative_to(Path(cohort).resolve()):
         raise InputError(f"The output {output} lies inside the cohort. Choose a folder outside it.")
-    _claim(output, {"cohort": Path(cohort).resolve().name, "settings": job.settings})
+    _claim(output, {"cohort": Path(cohort).resolve().name, "settings": job.settings}, Path(cohort).resolve())
     waiting = [folder for folder in folders if not (output / folder.name / "run.json").exists()]
     errors: dict[Path, str] = {}
     outcomes = (
@@ -83,14 +83,15 @@ def announce_batch(rows: Sequence[Row], output: Path) -> int:
     return 1 if failed else 0
 
 
-def _claim(output: Path, identity: dict[str, str]) -> None:
+def _claim(output: Path, identity: dict[str, str], cohort: Path) -> None:
+    """The cohort's path is noted for worklists, but may change."""
     marker = output / "batch.json"
     if not marker.exists():
         check_new_folder(output)
-        with atomic_file(marker) as scratch:
-            scratch.write_text(json.dumps(identity))
-    elif marker.read_text() != json.dumps(identity):
+    elif not identity.items() <= json.loads(marker.read_text()).items():
         raise InputError(f"{output} holds a batch of another cohort or other settings. Choose a new folder.")
+    with atomic_file(marker) as scratch:
+        scratch.write_text(json.dumps(identity | {"path": str(cohort)}))
 
 
 def _summary(name: str, output: Path, error: str | None, columns: dict[str, str]) -> Row:

@@ -77,6 +77,7 @@ def announce(result: Any, output: Path) -> None:
     """Name the images that were used, then the finding."""
     lines = [f"{row['input']}: {row['name']}" for row in result.record["inputs"]]
     lines += [f"Warning: {warning}" for warning in result.record["warnings"]]
+    lines += [f"{title}: {text}" for title, text in result.facts(result.table).items()]
     print(*lines, result.headline(), f"Report: {output / 'report.html'}", sep="\n")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
-from .nifti import disagreement
+from .nifti import PLACEMENT_TAG, disagreement
 
 TAG = "provenance"
 
@@ -29,6 +29,14 @@ class Provenance:
     @classmethod
     def of(cls, image: sitk.Image) -> "Provenance":
         return cls(**json.loads(image.GetMetaData(TAG))) if image.HasMetaDataKey(TAG) else cls()
+
+
+def with_metadata(image: sitk.Image, source: sitk.Image) -> sitk.Image:
+    """An image made from `source` on its grid, still known to come from where that did."""
+    for key in (TAG, PLACEMENT_TAG):
+        if source.HasMetaDataKey(key):
+            image.SetMetaData(key, source.GetMetaData(key))
+    return image
 
 
 def describe_inputs(images: Mapping[str, sitk.Image]) -> list[dict[str, str]]:

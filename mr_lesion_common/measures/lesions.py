@@ -45,10 +45,14 @@ def voxel_ml(grid: sitk.Image) -> float:
     return float(np.prod(grid.GetSpacing())) / 1000
 
 
-def measure(voxels: np.ndarray, grid: sitk.Image) -> Row:
-    """Volume, diameter and RAS centre. The diameter joins the two farthest voxel centres, plus one pixel."""
-    points = to_points(voxels, grid)
+def longest_diameter(points: np.ndarray, grid: sitk.Image) -> float:
+    """Between the two farthest voxel centres, plus one pixel."""
     corners = points[ConvexHull(points, qhull_options="QJ").vertices] if len(points) > 300 else points
-    diameter = distance.pdist(corners).max(initial=0) + min(grid.GetSpacing())
-    values = [len(voxels) * voxel_ml(grid), diameter, *swap_lps_ras(points.mean(0))]
+    return float(distance.pdist(corners).max(initial=0) + min(grid.GetSpacing()))
+
+
+def measure(voxels: np.ndarray, grid: sitk.Image) -> Row:
+    """Volume, diameter and RAS centre."""
+    points = to_points(voxels, grid)
+    values = [len(voxels) * voxel_ml(grid), longest_diameter(points, grid), *swap_lps_ras(points.mean(0))]
     return dict(zip(SIZE_COLUMNS + CENTRE_COLUMNS, map(float, values), strict=True))

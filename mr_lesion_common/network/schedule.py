@@ -18,6 +18,8 @@ class Schedule:
     max_gradient_norm: float | None = 2.0
     weight_decay: float = 0.0
     seed: int = 0
+    fix_norms_from: float = 1.0
+    """The share of the steps after which batch statistics stay fixed. A small batch gives poor ones."""
 
     def __post_init__(self) -> None:
         if min(self.steps, self.batch) < 1 or self.seed < 0:

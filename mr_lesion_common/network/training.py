@@ -36,13 +36,16 @@ def train_network(
     with torch.random.fork_rng([]):
         torch.manual_seed(schedule.seed)
         module = TorchUNet.of(start) if isinstance(start, Network) else TorchUNet(start)
-    module.to(device).train()
+    module.to(device)
     optimizer = torch.optim.AdamW(
         module.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, foreach=True
     )
-    steps = optimise(
-        module, optimizer, lambda random: losses(module, random), schedule, "Training", progress, checkpoint
-    )
+
+    def step_losses(random: RandomSource) -> Terms:
+        module.train(random.step < schedule.fix_norms_from * schedule.steps)
+        return losses(module, random)
+
+    steps = optimise(module, optimizer, step_losses, schedule, "Training", progress, checkpoint)
     return module.to_network(), steps
 
 

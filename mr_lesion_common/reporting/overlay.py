@@ -13,13 +13,11 @@ from ..geometry import (
     crop_around,
     padded,
     plane_of,
-    resample,
     resample_array,
     respaced,
     to_indices,
 )
 
-PIXELS = 360
 RED, GREEN, BLUE, YELLOW = (255, 70, 60), (60, 220, 90), (70, 150, 255), (255, 220, 40)
 EDGE_LETTERS = {"axial": "RL", "coronal": "RL", "sagittal": "AP"}
 
@@ -35,8 +33,8 @@ class Layer:
 class Slices:
     """The acquired slices around a non-empty mask."""
 
-    def __init__(self, mask: sitk.Image, *, margin_mm: float = 12.0) -> None:
-        self.mask = mask
+    def __init__(self, mask: sitk.Image, *, margin_mm: float = 12.0, pixels: int = 360) -> None:
+        self.mask, self.pixels = mask, pixels
         self.box = padded(crop_around(as_slices(mask), (0, 0, 1e3)), (margin_mm, margin_mm, 0))
         self.fullest = int(sitk.GetArrayViewFromImage(self.box).sum((1, 2)).argmax())
         self._windows: dict[int, tuple[sitk.Image, float, float]] = {}
@@ -50,7 +48,7 @@ class Slices:
     ) -> Image.Image:
         plane = plane_of(np.reshape(self.box.GetDirection(), (3, 3))[:, 2])
         extent = np.multiply(self.box.GetSize(), self.box.GetSpacing())
-        step = extent[:2].max() / PIXELS
+        step = extent[:2].max() / self.pixels
         grid = respaced(self.box[:, :, index : index + 1], (step, step, self.box.GetSpacing()[2]))
         rows = slice(None, None, 1 if plane == "axial" else -1)  # Other planes run from feet to head.
         grey = np.interp(resample_array(background, grid)[0, rows], self._window(background), (0, 255))
@@ -78,10 +76,17 @@ class Slices:
 
     def _window(self, background: sitk.Image) -> tuple[float, float]:
         if id(background) not in self._windows:
-            values = sitk.GetArrayFromImage(resample(background, self.box))[:, ::2, ::2]
-            low, high = np.percentile(values, (1, 99.7))
-            self._windows[id(background)] = background, low, high + 0.1 * (high - low)
+            self._windows[id(background)] = background, *display_window(background, self.mask)
         return self._windows[id(background)][1:]
+
+
+def display_window(image: sitk.Image, mask: sitk.Image) -> tuple[float, float]:
+    """The values to show as black and as white, so that lesions inside `mask` neither vanish nor saturate."""
+    box = crop_around(mask, (0, 0, 0))
+    coarse = respaced(box, np.maximum(box.GetSpacing(), 1.5).tolist())
+    values, inside = resample_array(image, coarse, extend=True), resample_array(box, coarse) > 0
+    low, high = np.percentile(values, 1), np.percentile(values[inside] if inside.any() else values, 99.8)
+    return float(low), float(high + 0.2 * (high - low))
 
 
 def side_by_side(pictures: Sequence[Image.Image]) -> Image.Image:

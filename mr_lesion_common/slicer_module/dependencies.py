@@ -1,28 +1,39 @@
 """Installing what Slicer does not bundle: on first use, and only with consent."""
 
 import importlib
+import importlib.metadata
 import importlib.util
+import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 
 import slicer
 
 from ..errors import InputError
 
+DICOM_SEG = {"highdicom": "highdicom>=0.23"}
 EVALUATION = {"sklearn": "scikit-learn>=1.6", "matplotlib": "matplotlib>=3.8"}
 
 
-def ensure(requirements: Mapping[str, str]) -> None:
-    """`requirements` are pip's, by the name that each is imported under."""
+def offer(requirements: Mapping[str, str]) -> bool:
+    """Ask to install what is missing; True if all is there afterwards. `requirements` are pip's, by import name."""
     missing = [requirement for module, requirement in requirements.items() if not _present(module)]
-    if not missing:
-        return
-    if importlib.util.find_spec("slicer.packaging"):
-        importlib.import_module("slicer.packaging").pip_ensure(missing, requester="MRLesionTools")
-    elif slicer.util.confirmOkCancelDisplay(f"MRLesionTools needs {', '.join(missing)}. Install now?"):
-        slicer.util.pip_install(missing)
-    if not all(map(_present, requirements)):
+    with suppress(
+        RuntimeError, subprocess.CalledProcessError
+    ):  # The user declined, or the computer is offline.
+        if missing and importlib.util.find_spec("slicer.packaging"):
+            importlib.import_module("slicer.packaging").pip_ensure(missing, requester="MRLesionTools")
+        elif missing and slicer.util.confirmOkCancelDisplay(
+            f"MRLesionTools needs {', '.join(missing)}. Install now?"
+        ):
+            slicer.util.pip_install(missing)
+    return all(map(_present, requirements))
+
+
+def ensure(requirements: Mapping[str, str]) -> None:
+    if not offer(requirements):
         raise InputError(
-            f"This needs {', '.join(missing)}, which was not installed. Try again, and agree to install it."
+            f"This needs {', '.join(requirements.values())}. Try again while online, and agree to install it."
         )
 
 
@@ -39,7 +50,12 @@ def ensure_torch() -> None:
                 "in the Extensions Manager, and restart Slicer."
             )
         utilities = importlib.import_module("PyTorchUtils").PyTorchUtilsLogic()
-        utilities.installTorch(askConfirmation=True, torchVersionRequirement=">=2.2")
+        numpy = importlib.metadata.version("numpy")
+        with suppress(RuntimeError, subprocess.CalledProcessError):
+            utilities.installTorch(askConfirmation=True, torchVersionRequirement=">=2.2")
+        if importlib.metadata.version("numpy") != numpy:
+            # On Intel Macs it downgrades numpy under the running Slicer. We pass arrays to torch by DLPack instead.
+            slicer.util.pip_install([f"numpy=={numpy}"])
         if not _present("torch"):
             raise InputError(
                 "PyTorch was not installed. Try again and agree, or use the PyTorch Util module."

@@ -13,6 +13,7 @@ Choices = Mapping[str, tuple[str, ...]]
 PLAIN: dict[str, tuple[str, str, Callable[[str], object]]] = {
     "QCheckBox": ("toggled(bool)", "checked", lambda text: text == "True"),
     "QSpinBox": ("valueChanged(int)", "value", int),
+    "QDoubleSpinBox": ("valueChanged(double)", "value", float),
     "ctkSliderWidget": ("valueChanged(double)", "value", float),
     "ctkPathLineEdit": ("currentPathChanged(QString)", "currentPath", str),
 }

@@ -1,5 +1,7 @@
 """MRML nodes as SimpleITK images in world coordinates, and back. Nothing here needs Qt."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ SCALAR, LABEL_MAP, SEGMENTATION = (
     "vtkMRMLLabelMapVolumeNode",
     "vtkMRMLSegmentationNode",
 )
+MASK_CLASSES = (SEGMENTATION, LABEL_MAP, SCALAR)
 OWNED = "MRLesionTools.Result"
 """The attribute that marks the nodes of a result."""
 
@@ -54,8 +57,18 @@ def read_mask_node(node: Node, segment: str | None, name: str) -> sitk.Image:
     """A label map, or one segment (by ID or name; the only one by default) on its segmentation's reference grid."""
     if not node.IsA(SEGMENTATION):
         return read_volume(node)
+    return _merged(node, [find_segment(node, segment, name)], name)
+
+
+def read_labels(node: Node, name: str) -> sitk.Image:
+    """A label map, or all the segments of a segmentation."""
+    return _merged(node, list(segment_names(node)), name) if node.IsA(SEGMENTATION) else read_volume(node)
+
+
+def _merged(node: Node, keys: list[str], name: str) -> sitk.Image:
     ids = vtk.vtkStringArray()
-    ids.InsertNextValue(find_segment(node, segment, name))
+    for key in keys:
+        ids.InsertNextValue(key)
     data = slicer.vtkOrientedImageData()
     extent = slicer.vtkSegmentation.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_AND_REFERENCE_GEOMETRY
     if not node.GetSegmentation().ContainsRepresentation("Binary labelmap"):
@@ -129,9 +142,9 @@ def oriented(image: sitk.Image) -> Any:
     """A copy of an image as vtkOrientedImageData."""
     data = slicer.vtkOrientedImageData()
     data.SetDimensions(image.GetSize())
-    data.GetPointData().SetScalars(
-        numpy_support.numpy_to_vtk(sitk.GetArrayViewFromImage(image).ravel(), deep=True)
-    )
+    values = numpy_support.numpy_to_vtk(sitk.GetArrayViewFromImage(image).ravel(), deep=True)
+    values.SetName("ImageScalars")  # Slicer's DICOM export takes a segment for empty under any other name.
+    data.GetPointData().SetScalars(values)
     data.SetGeometryFromImageToWorldMatrix(ijk_to_ras(image))
     return data
 
@@ -205,3 +218,34 @@ def candidates(scene: Any, class_name: str) -> list[Node]:
         and not node.GetAttribute(OWNED)
         and not node.GetHideFromEditors()
     ]
+
+
+def dicom_files(node: Node) -> list[Path]:
+    """The files that the DICOM module loaded a volume from, if they are still there and it has not been moved."""
+    database = getattr(slicer, "dicomDatabase", None)
+    if not database or node.GetParentTransformNode():
+        return []
+    files = [
+        Path(database.fileForInstance(uid)) for uid in (node.GetAttribute("DICOM.instanceUIDs") or "").split()
+    ]
+    return list(dict.fromkeys(files)) if all(file.is_file() for file in files) else []
+
+
+def case_label(node: Node) -> str:
+    """The patient that the node is filed under, or else its own name."""
+    tree = hierarchy(node.GetScene())
+    patient = tree.GetItemAncestorAtLevel(item(node), "Patient")
+    return (
+        tree.GetItemAttribute(patient, "DICOM.PatientID") or tree.GetItemName(patient)
+        if patient
+        else node.GetName()
+    )
+
+
+def file_as_case(name: str, members: Iterable[Node]) -> None:
+    """Put nodes under a new patient and study."""
+    for index, node in enumerate(members):
+        tree = hierarchy(node.GetScene())
+        if not index:
+            study = tree.CreateStudyItem(tree.CreateSubjectItem(tree.GetSceneItemID(), name), name)
+        tree.SetItemParent(item(node), study)

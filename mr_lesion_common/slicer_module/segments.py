@@ -1,7 +1,8 @@
 """Lesions as the segments of a segmentation node, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -9,7 +10,7 @@ import slicer
 import vtk
 
 from ..geometry import crop_to, resample_array, to_indices
-from ..measures.lesions import label_voxels, paint
+from ..measures.lesions import label_voxels
 from .nodes import SEGMENTATION, Node, ijk_to_ras, in_world, oriented
 
 LABELMAP = "Binary labelmap"
@@ -30,20 +31,41 @@ def new_segmentation(scene: Node, name: str, grid: sitk.Image) -> Node:
     return node
 
 
-def add_segments(node: Node, segments: list[tuple[Node, np.ndarray]], grid: sitk.Image) -> None:
-    """Add vtkSegments, each with its voxels on `grid`, in one shared layer no larger than they need."""
-    if not segments:
-        return
-    voxels = np.concatenate([part for _, part in segments])
-    low, high = voxels.min(0), voxels.max(0)
-    labels = paint({value: part - low for value, (_, part) in enumerate(segments, 1)}, tuple(high - low + 1))
-    layer = oriented(sitk.GetImageFromArray(labels.astype(np.uint8) if len(segments) < 256 else labels))
-    layer.SetGeometryFromImageToWorldMatrix(ijk_to_ras(grid))
-    layer.SetExtent(np.column_stack([low, high])[::-1].ravel().tolist())
-    for value, (segment, _) in enumerate(segments, 1):
-        segment.SetLabelValue(value)
-        segment.AddRepresentation(LABELMAP, layer)
-        node.GetSegmentation().AddSegment(segment)
+def add_segments(node: Node, segments: Sequence[tuple[Node, np.ndarray]], grid: sitk.Image) -> None:
+    """Give vtkSegments their voxels on `grid`, and add those that are new. Those that do not overlap share a layer."""
+    segmentation = node.GetSegmentation()
+    waiting = [(segment, voxels) for segment, voxels in segments if len(voxels)]
+    while waiting:
+        everything = np.concatenate([voxels for _, voxels in waiting])
+        low, high = everything.min(0), everything.max(0)
+        labels = np.zeros(high - low + 1, np.uint8 if len(waiting) < 256 else np.uint16)
+        placed, overlapping = [], []
+        for segment, voxels in waiting:
+            if labels[at := tuple((voxels - low).T)].any():
+                overlapping.append((segment, voxels))
+            else:
+                placed.append(segment)
+                labels[at] = len(placed)
+        layer = oriented(sitk.GetImageFromArray(labels))
+        layer.SetGeometryFromImageToWorldMatrix(ijk_to_ras(grid))
+        layer.SetExtent(np.column_stack([low, high])[::-1].ravel().tolist())
+        for value, segment in enumerate(placed, 1):
+            segment.SetLabelValue(value)
+            segment.AddRepresentation(LABELMAP, layer)
+            if not segmentation.GetSegmentIdBySegment(segment):
+                segmentation.AddSegment(segment)
+        waiting = overlapping
+
+
+def remove_segment(node: Node, segment: Node) -> None:
+    """Its voxels stay in a shared layer, where no segment claims them, until `add_segments` replaces that."""
+    segment.AddRepresentation(LABELMAP, slicer.vtkOrientedImageData())  # Or Slicer would first copy it out.
+    node.GetSegmentation().RemoveSegment(segment)
+
+
+def segments_of(node: Node) -> dict[str, Node]:
+    segmentation = node.GetSegmentation()
+    return {key: segmentation.GetSegment(key) for key in segmentation.GetSegmentIDs()}
 
 
 def add_mask(node: Node, name: str, colour: tuple[float, float, float], mask: sitk.Image | None) -> str:
@@ -59,18 +81,15 @@ def add_mask(node: Node, name: str, colour: tuple[float, float, float], mask: si
 
 def read_segments(node: Node, grid: sitk.Image) -> dict[str, np.ndarray]:
     """The voxels on `grid` of each segment that has any, by segment ID. Segments may overlap."""
-    segmentation = node.GetSegmentation()
-    layers: dict[int, dict[int, np.ndarray]] = {}
+    layers: dict[Any, dict[int, np.ndarray]] = {}
     found = {}
-    for key in segmentation.GetSegmentIDs():
-        segment, index = segmentation.GetSegment(key), segmentation.GetLayerIndex(key)
-        if index not in layers:
-            layer = segment.GetRepresentation(LABELMAP)
-            layers[index] = (
-                {} if layer is None or layer.IsEmpty() else _voxels(in_world(layer, node, smooth=False), grid)
-            )
-        if segment.GetLabelValue() in layers[index]:
-            found[key] = layers[index][segment.GetLabelValue()]
+    for key, segment in segments_of(node).items():
+        if (layer := segment.GetRepresentation(LABELMAP)) is None or layer.IsEmpty():
+            continue
+        if (address := layer.GetAddressAsString("")) not in layers:
+            layers[address] = _voxels(in_world(layer, node, smooth=False), grid)
+        if segment.GetLabelValue() in layers[address]:
+            found[key] = layers[address][segment.GetLabelValue()]
     return found
 
 

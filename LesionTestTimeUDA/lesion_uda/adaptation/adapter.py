@@ -94,14 +94,13 @@ class Adaptation(nn.Module):
 
     def _paper_terms(self, random: RandomSource, n: int) -> Terms:
         source = draw_paper_batch(self.source, random, n=n, size=self.plan.patch)
-        target = draw_patches(
-            self.targets, random, n=n, size=self.plan.patch, focus=0.5 * self.plan.self_training
-        )[:, :1]
+        target = draw_patches(self.targets, random, n=n, size=self.plan.patch)[:, :1]
         affine = draw_affine(random, n)
-        slices = torch.cat([source.image, target, degrade(warp(target, affine), random)])
+        slices = torch.cat([source.image, degrade(warp(target, affine), random), target])
         with mixed_precision(self.device):
             features = self.network.features(slices)
-            labelled, clean, augmented = self.network.classify(features[-1]).split(n)
+            labelled, augmented, clean = self.network.classify(features[-1]).split(n)
+            # It sees both domains sampled and augmented alike, or it would learn the augmentation.
             domain = self.discriminator([x[: 2 * n] for x in features])
         is_target = (torch.arange(2 * n, device=self.device) >= n).float()
         return {

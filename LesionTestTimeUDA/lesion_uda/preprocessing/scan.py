@@ -15,8 +15,10 @@ from mr_lesion_common.geometry import (
     respaced,
     smoothed,
 )
+from mr_lesion_common.images import as_magnitude
 
-from ..anatomy.brain import extract_brain
+from ..anatomy.checks import check_field_of_view, check_flair
+from ..anatomy.regions import Anatomy, find_anatomy
 from .shading import estimate_shading
 
 THIN_SLICE_MM = 1.6
@@ -32,6 +34,8 @@ class Scan:
     image: np.ndarray
     brain: np.ndarray
     grid: sitk.Image
+    anatomy: Anatomy
+    """On the grid of the FLAIR."""
     transform: sitk.Transform | None = None
     """From points of `grid` to points of the FLAIR, where the scan was registered."""
 
@@ -39,6 +43,13 @@ class Scan:
     def thin(self) -> bool:
         """Whether it can be cut in all three planes."""
         return self.grid.GetSpacing()[2] <= THIN_SLICE_MM
+
+    @property
+    def regions(self) -> np.ndarray:
+        """The `Region` of each voxel."""
+        return sitk.GetArrayFromImage(
+            resample(self.anatomy.regions, self.grid, nearest=True, transform=self.transform)
+        )
 
     def take(self, mask: sitk.Image) -> np.ndarray:
         """The fraction of each voxel that a mask in the FLAIR's space covers."""
@@ -51,21 +62,25 @@ class Scan:
 
 
 def prepare(flair: sitk.Image, brain: sitk.Image | None = None, *, preprocessing: str = "standard") -> Scan:
-    """`flair` is float and `brain` 0/1, as `as_intensity` and `as_mask` give them."""
-    if flair.GetNumberOfPixels() < 4 * max(flair.GetSize()) * sorted(flair.GetSize())[1]:
-        raise InputError("The FLAIR has fewer than 4 slices. Give the whole series.")
-    brain = as_slices(extract_brain(flair) if brain is None else resample(brain, flair, nearest=True))
+    """`flair` is float and `brain` 0/1, as `as_intensity` and `as_mask` give them. What is no FLAIR is refused."""
+    check_field_of_view(flair)
+    flair = as_magnitude(flair)
+    anatomy = find_anatomy(flair)
+    check_flair(flair, anatomy)
+    brain = as_slices(anatomy.regions > 0 if brain is None else resample(brain, flair, nearest=True))
     if not sitk.GetArrayViewFromImage(brain).any():
         raise InputError("The brain mask does not overlap the FLAIR. Give the mask of this scan, or none.")
     if preprocessing == "paper":
         from .standard_space import to_standard_space
 
         values, inside, grid, transform = to_standard_space(flair, brain)
-        return Scan(np.clip(values / np.median(values[inside]), 0, 3) * inside, inside, grid, transform)
+        return Scan(
+            np.clip(values / np.median(values[inside]), 0, 3) * inside, inside, grid, anatomy, transform
+        )
     box = crop_around(brain, (4, 4, 0))
     if np.multiply(box.GetSize(), box.GetSpacing()).max() > MAX_EXTENT_MM:
         raise InputError(
-            f"The brain spans over {MAX_EXTENT_MM:g} mm. Check the FLAIR's voxel size and the mask."
+            f"The brain mask spans over {MAX_EXTENT_MM:g} mm. Give a mask of the brain alone, or none."
         )
     spacing = [step if NATIVE_PIXEL_MM[0] <= step <= NATIVE_PIXEL_MM[1] else 1.0 for step in box.GetSpacing()]
     if box.GetSpacing()[2] > THIN_SLICE_MM:
@@ -78,7 +93,7 @@ def prepare(flair: sitk.Image, brain: sitk.Image | None = None, *, preprocessing
     if not (values[inside] > 0).any():
         raise InputError("The FLAIR has no positive signal inside the brain mask. Give the scan as acquired.")
     level = estimate_shading(values, inside, array_spacing(grid), sigma_mm=30)
-    return Scan(np.clip(values / level, 0, 3) * inside, inside, grid)
+    return Scan(np.clip(values / level, 0, 3) * inside, inside, grid, anatomy)
 
 
 def _without_fine_noise(flair: sitk.Image) -> sitk.Image:

@@ -1,6 +1,7 @@
 """The MS job on MRML nodes. Nothing here needs Qt."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import slicer
 
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.execution.job import Job
+from mr_lesion_common.images import as_intensity
+from mr_lesion_common.io.cohort import Case
 from mr_lesion_common.io.provenance import check_same_study
 from mr_lesion_common.progress import Progress, silent
 from mr_lesion_common.slicer_module import dependencies, nodes
@@ -17,12 +20,13 @@ from mr_lesion_common.slicer_module.review import Review
 from mr_lesion_common.slicer_module.segments import add_segments, new_segment, new_segmentation
 
 from .. import pipeline
-from ..anatomy.contrast import is_flair
+from ..files import read_flair, read_result
+from ..naming import is_brain_mask, is_flair
 from ..phantom import make_phantom
 from ..result import LesionResult
 from ..settings import Settings
 
-CHANGES = {"Before adaptation": (1.0, 0.25, 0.2), "Added": (0.1, 0.95, 0.3), "Removed": (0.2, 0.55, 1.0)}
+CHANGES = {"Before adaptation": (1.0, 0.25, 0.2), "Added": (1.0, 0.6, 0.1), "Removed": (0.7, 0.35, 1.0)}
 
 
 class LesionTestTimeUDALogic:
@@ -52,15 +56,30 @@ class LesionTestTimeUDALogic:
         others = [nodes.read_intensity(node, "further FLAIR") for node in also]
         return Job(pipeline.segment, nodes.read_volume(flair), settings, brain=mask, also=others)
 
-    def show(self, result: LesionResult, flair: Node, review: Review | None = None) -> Review:
-        """Put a result in the scene: in new nodes, or in place of the untouched lesions of `review`."""
+    def show(
+        self,
+        result: LesionResult,
+        flair: Node,
+        review: Review | None = None,
+        *,
+        earlier: Review | None = None,
+    ) -> Review:
+        """Put a result in place of the untouched lesions of `review`; or in new nodes, with the work on `earlier`."""
         if review is None:
-            review = Review.create(result, flair, "MS lesions")
+            review = Review.create(result, flair, "MS lesions", earlier)
+            review.set_inputs({"flair": flair})
         else:
             review.update(result)
         if result.record["adaptation"]["kept"]:
             self._add_changes(review, result)
         return review
+
+    def load_case(self, case: Case, folder: Path) -> Review:
+        """A case of a cohort and its result in `folder`, as new nodes."""
+        flair = as_intensity(read_flair(case), "The FLAIR")
+        return self.show(
+            read_result(folder, flair), nodes.add_volume(self.scene, flair, f"{case.name} FLAIR")
+        )
 
     def reopen(self, node: Node) -> Review | None:
         """The result that a saved scene holds under `node`, if all of it is still there."""
@@ -78,9 +97,21 @@ class LesionTestTimeUDALogic:
 
     def suggest(self) -> Node | None:
         """The one volume named like a FLAIR, or else the only volume."""
-        volumes = nodes.candidates(self.scene, nodes.SCALAR)
+        volumes = [
+            node for node in nodes.candidates(self.scene, nodes.SCALAR) if not is_brain_mask(node.GetName())
+        ]
         fitting = [node for node in volumes if is_flair(node.GetName())] or volumes
         return fitting[0] if len(fitting) == 1 else None
+
+    def suggest_brain(self) -> Node | None:
+        """The one node named like a brain mask, as long as the scene holds only one scan that it could be of."""
+        masks = [
+            node
+            for kind in nodes.MASK_CLASSES
+            for node in nodes.candidates(self.scene, kind)
+            if is_brain_mask(node.GetName())
+        ]
+        return masks[0] if len(masks) == 1 and self.suggest() else None
 
     def load_phantom(self) -> Node:
         """A generated FLAIR with five lesions."""

@@ -1,5 +1,6 @@
 """The MS lesion panel."""
 
+from pathlib import Path
 from typing import ClassVar
 
 from slicer.i18n import tr as _
@@ -7,17 +8,20 @@ from slicer.i18n import tr as _
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.execution.job import Job
 from mr_lesion_common.geometry import swap_lps_ras
+from mr_lesion_common.io.cohort import Case
 from mr_lesion_common.io.output import unused_path
 from mr_lesion_common.network.schedule import DEVICES
 from mr_lesion_common.progress import duration
 from mr_lesion_common.slicer_module import dependencies, nodes, views
+from mr_lesion_common.slicer_module.nodes import Node
 from mr_lesion_common.slicer_module.panel import Panel
 from mr_lesion_common.slicer_module.review import Review
 
 from ..adaptation.duration import estimate_seconds
+from ..evaluation.comparison import train_and_compare
+from ..files import segment_case
 from ..result import LesionResult
 from ..settings import ADAPTATIONS, RECIPES, SHIPPED_MODEL, Settings
-from ..training.cohorts import train_cohorts
 from .logic import CHANGES, LesionTestTimeUDALogic
 
 
@@ -42,6 +46,7 @@ class LesionTestTimeUDAWidget(Panel):
         "preset": ("compact", "paper"),
     }
     STARTERS = ("train",)
+    KIND = LesionResult
 
     def build(self) -> None:
         self.logic = LesionTestTimeUDALogic()
@@ -50,6 +55,23 @@ class LesionTestTimeUDAWidget(Panel):
 
     def prefill(self) -> None:
         self.offer("flair", self.logic.suggest())
+        self.offer("brain", self.logic.suggest_brain())
+
+    def scans(self) -> dict[str, Node]:
+        return {"flair": flair} if (flair := self.ui.flair.currentNode()) else {}
+
+    def choose_inputs(self, review: Review) -> None:
+        self.ui.flair.setCurrentNode(review.part("reference"))
+        self.ui.brain.setCurrentNode(review.inputs.get("brain"))
+
+    def start_case(self, case: Case, output: Path) -> Job[None]:
+        settings = self._settings(self.form.choice("adapt"))
+        if settings.plan:
+            dependencies.ensure_torch()
+        return Job(segment_case, case, output, settings)
+
+    def load_case(self, case: Case, folder: Path) -> Review:
+        return self.logic.load_case(case, folder)
 
     def check(self) -> None:
         ui, brain = self.ui, self.ui.brain.currentNode()
@@ -67,6 +89,12 @@ class LesionTestTimeUDAWidget(Panel):
         self._settings(self.form.choice("adapt"))
 
     def changed(self, name: str) -> None:
+        if (
+            name == "flair"
+            and self.review
+            and self.ui.flair.currentNode() is not self.review.part("reference")
+        ):
+            self.ui.brain.setCurrentNode(None)  # It was the last patient's.
         if name == "brain":
             brain = self.ui.brain.currentNode()
             self.ui.brainSegment.setCurrentNode(brain if brain and brain.IsA(nodes.SEGMENTATION) else None)
@@ -77,41 +105,58 @@ class LesionTestTimeUDAWidget(Panel):
     def apply(self) -> None:
         ui, flair = self.ui, self.ui.flair.currentNode()
         review: Review | None = None
+        earlier = self.earlier_review()
 
         def show(result: LesionResult) -> None:
             nonlocal review
             if flair.GetScene() is None:
                 raise InputError(_("The FLAIR was removed from the scene. Load it, and apply again."))
-            first = review is None or not review.whole
-            review = self.logic.show(result, flair, None if first else review)
-            self.present(review)
-            self._display(review, first)
-            self.refresh()
+            if review is None or not review.whole:
+                review = self.logic.show(
+                    result, flair, earlier=earlier if earlier and earlier.whole else None
+                )
+                review.set_inputs({"brain": inputs["brain"]})
+                self.replace_with(review, earlier)
+                return
+            self.logic.show(result, flair, review)
+            if self.review and self.review.node is review.node:
+                self._show_adapted(review)
+            elif changes := review.part("changes"):  # The reader has turned to another result.
+                changes.SetDisplayVisibility(False)
 
         inputs = {"brain": ui.brain.currentNode(), "segment": ui.brainSegment.currentSegmentID() or None}
         self.bar.start(
             self.logic.start(flair, self._settings(self.form.choice("adapt")), **inputs), show, show
         )
 
-    def _display(self, review: Review, first: bool) -> None:
+    def _show_adapted(self, review: Review) -> None:
+        """The views are left alone while the reader is painting in them."""
+        if self.parent.isEntered and review.part("changes"):
+            was = next((views.plane(view)[0] for view in views.slice_nodes()), None)
+            self.reading.ui.overlays.checked = self.reading.ui.planes.checked = False
+            self.display(review)
+            if was is not None:
+                views.jump(swap_lps_ras(was))
+        elif changes := review.part("changes"):
+            changes.SetDisplayVisibility(False)
+        self.reading.show(review)
+        self.refresh()
+
+    def display(self, review: Review) -> None:
         """One view; or once adapted, before on the left and after on the right."""
-        changes, result = review.part("changes"), review.original
-        if not (first or changes):
-            return
-        was = None if first else next((views.plane(view)[0] for view in views.slice_nodes()), None)
+        changes, volume = review.part("changes"), review.part("reference") or review.part("map-flair")
         logics = views.show_side_by_side(
-            [review.part("reference")] * (2 if changes else 1), review.probability, result.maps["brain"], 8
+            [volume] * (2 if changes else 1), review.probability, review.original.maps["brain"], 8
         )
         views.outline(review.segmentation, width=1)
         views.outline(review.rejected, width=1)
-        if was is not None:
-            views.jump(swap_lps_ras(was))  # The user is already reading.
-        elif review.listed:
-            views.jump(review.centre(int(review.listed[0]["Lesion"])))
         if changes and logics:
             before, after = (logic.GetSliceNode().GetID() for logic in logics)
             left = changes.GetDisplayNode()
-            changes.AddAndObserveDisplayNodeID(review.scene.AddNewNodeByClass(left.GetClassName()).GetID())
+            if changes.GetNumberOfDisplayNodes() < 2:
+                changes.AddAndObserveDisplayNodeID(
+                    review.scene.AddNewNodeByClass(left.GetClassName()).GetID()
+                )
             right = changes.GetNthDisplayNode(1)
             views.outline(changes, width=1)
             right.SetOpacity2DFill(1)
@@ -127,10 +172,6 @@ class LesionTestTimeUDAWidget(Panel):
         return Settings(adapt, self.path("model"), self.path("source"), self.form.choice("device"))
 
     def _train(self) -> None:
-        def done(_result: None) -> None:
-            self.ui.model.currentPath = str(output)
-            self.bar.say(_("The new model is now in use."))
-
         cohort = self.needed_path("cohort", _("Choose the cohort: a folder of case folders."))
         output = unused_path(
             self.needed_path("results", _("Choose a folder for the model.")) / "lesion-model.safetensors"
@@ -139,7 +180,9 @@ class LesionTestTimeUDAWidget(Panel):
         dependencies.ensure_torch()
         if recipe.preprocessing == "paper":
             dependencies.ensure({"nilearn": "nilearn>=0.10"})
-        start = SHIPPED_MODEL if recipe.preprocessing == "standard" else None
+        present = self._settings("none")
+        start = (present.model or SHIPPED_MODEL) if recipe.preprocessing == "standard" else None
         self.bar.start(
-            Job(train_cohorts, [cohort], output, recipe, start=start, device=self.form.choice("device")), done
+            Job(train_and_compare, cohort, output, recipe, start, present),
+            lambda found: self.offer_model(found, "model"),
         )

@@ -6,8 +6,10 @@ from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
+from scipy import ndimage
 
 from mr_lesion_common.errors import InputError
+from mr_lesion_common.geometry import array_spacing
 from mr_lesion_common.images import as_intensity, as_mask
 from mr_lesion_common.io.cohort import Case
 from mr_lesion_common.io.provenance import check_together
@@ -15,7 +17,7 @@ from mr_lesion_common.measures.lesions import find_lesions
 from mr_lesion_common.network.architecture import Evaluator
 from mr_lesion_common.progress import Progress, Step, silent
 
-from ..anatomy.places import lining
+from ..anatomy.classes import Region
 from ..preprocessing.scan import Scan, prepare
 from ..segmentation.inference import predict
 
@@ -40,7 +42,12 @@ class LabelledScan:
 
     @cached_property
     def lining(self) -> np.ndarray:
-        return lining(self.scan)
+        """From 0 to 1, the thin wall of the ventricles, which is bright on many scanners."""
+        ventricles = (self.scan.regions == Region.VENTRICLES) & (self.scan.image < 0.6)
+        near = ndimage.gaussian_filter(
+            ventricles.astype(np.float32), 1.5 / array_spacing(self.scan.grid), truncate=3
+        )
+        return (np.clip(5 * near, 0, 1) * np.clip((self.scan.image - 0.5) / 0.35, 0, 1)).astype(np.float16)
 
     @cached_property
     def lesions(self) -> list[np.ndarray]:
@@ -57,7 +64,9 @@ def prepare_case(
         check_together({case.files[role].name: image for role, image in images.items()})
         flair = as_intensity(images["flair"], "The FLAIR")
         brain = as_mask(images["brain"], "The brain mask") if "brain" in images else None
-        lesion = as_mask(images["lesion"], "The lesion mask", lesions=True) if "lesion" in images else None
+        lesion = (
+            as_mask(images["lesion"], "The lesion mask", may_be_empty=True) if "lesion" in images else None
+        )
         scan = prepare(flair, brain, preprocessing=preprocessing)
         if (
             lesion is not None

@@ -1,6 +1,6 @@
 """The `train` command: cohort folders in, a model file out. torch is imported only once it runs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -21,6 +21,7 @@ def train_cohorts(
     *,
     start: str | Path | None = None,
     device: str = "auto",
+    leave_out: Collection[str] = (),
     progress: Progress = silent,
 ) -> None:
     """Train and save a model. An interrupted run goes on from `<output>.checkpoint`.
@@ -31,7 +32,12 @@ def train_cohorts(
     check_new_file(output)
     first = load_model(start) if start else None
     roles = ["flair"] if first else ["flair", "lesion"]
-    cases = [case for cohort in cohorts for case in read_cohort(cohort, roles=roles)]
+    cases = [
+        case
+        for cohort in cohorts
+        for case in read_cohort(cohort, roles=roles)
+        if case.person not in leave_out
+    ]
     weights = first.network if first else None
     if first:
         recipe = replace(

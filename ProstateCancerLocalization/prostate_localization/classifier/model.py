@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,10 @@ from mr_lesion_common.io.output import atomic_file
 from mr_lesion_common.io.records import check_format
 
 from ..channels import in_order, labels
+from ..settings import ZONES
 
 FORMAT = "mr-lesion-tools/prostate"
-VERSION = 1
+VERSION = 2
 SHIPPED = Path(__file__).parents[1] / "models"
 
 
@@ -37,6 +38,11 @@ class Model:
     calibration: list[float] = field(default_factory=lambda: [1.0, 0.0])
     """Slope and intercept from a core's log-odds to those of the lesion being cancer."""
     training: dict[str, Any] = field(default_factory=dict)
+    zone: str = "pz"
+    computed_high_b: bool = False
+    """Whether its high-b features are taken from an image that is computed from T2 and ADC."""
+    gland_level: float | None = None
+    """Takes the place of `min_level` in a mask of many slices, each of which is a chance of a false finding."""
 
     def log_odds(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
         return np.dot([*self.weights.values()], [features[name] for name in self.weights]) + self.intercept
@@ -50,10 +56,7 @@ class Model:
 
     def basis(self) -> str:
         """How much data it rests on."""
-        text = f"trained on {self.training['patients']} patients, {self.training['cancers']} with cancer"
-        if t2 := self.training.get("t2"):
-            text += f"; T2's weight is mostly a prior, checked on {t2['cancers']} cancers"
-        return text
+        return f"trained on {self.training['patients']} patients, {self.training['cancers']} with cancer"
 
 
 def save_model(model: Model, path: str | Path) -> None:
@@ -87,26 +90,40 @@ def from_record(record: dict[str, Any], path: Path = Path("in the scene")) -> Mo
         model.intercept,
         model.bias,
         model.min_level or 0,
+        model.gland_level or 0,
     ]
-    shaped = len(model.kappa) == len(model.weights) + 1 and len(model.calibration) == 2
+    shaped = (
+        len(model.kappa) == len(model.weights) + 1 and len(model.calibration) == 2 and model.zone in ZONES
+    )
     if not (np.isfinite(numbers).all() and shaped and 0.2 <= model.spacing_mm <= 5 and model.basis()):
         raise ValueError("inconsistent model")
     return model
 
 
-def choose_model(channels: Iterable[str], path: str | Path | None = None) -> Model:
-    """The model at `path`, or else the shipped one, which must be for exactly these channels."""
-    channels = in_order(channels)
-    shipped = SHIPPED / f"{'-'.join(channels)}.json"
-    if path is None and not shipped.is_file():
-        raise InputError(
-            f"No shipped model was trained on {labels(channels) or 'no image'}. Give ADC with any of T2, high-b "
-            "and Ktrans, or train a model on these channels."
-        )
-    model = load_model(path or shipped)
-    if tuple(model.channels) != channels:
-        raise InputError(
-            f"The model {path} was trained on {labels(model.channels)}, not on {labels(channels)}. "
-            "Give exactly its channels, or choose another model."
-        )
-    return model
+def choose_models(
+    channels: Iterable[str], zones: Iterable[str], paths: Sequence[str | Path] = ()
+) -> dict[str, Model]:
+    """For each zone, the model among `paths` or else the shipped one, which must be for exactly these channels."""
+    channels, chosen = in_order(channels), {}
+    for path in paths:
+        model = load_model(path)
+        if tuple(model.channels) != channels:
+            raise InputError(
+                f"The model {path} was trained on {labels(model.channels)}, not on {labels(channels)}. "
+                "Give exactly its channels, or choose another model."
+            )
+        if model.zone in chosen or model.zone not in zones:
+            raise InputError(
+                f"The model {path} is for the {model.zone.upper()}, which is not assessed or has a model already. "
+                "Give at most one for each zone that is assessed."
+            )
+        chosen[model.zone] = model
+    for zone in set(zones) - set(chosen):
+        shipped = SHIPPED / zone / f"{'-'.join(channels)}.json"
+        if not shipped.is_file():
+            raise InputError(
+                f"No shipped model was trained on {labels(channels) or 'no image'} in the {zone.upper()}. Give ADC "
+                "with any of T2, high-b and Ktrans, or train a model on these channels."
+            )
+        chosen[zone] = load_model(shipped)
+    return {zone: chosen[zone] for zone in zones}

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.io.output import Row
@@ -12,9 +13,9 @@ from mr_lesion_common.measures.lesions import find_lesions
 from mr_lesion_common.measures.metrics import auc, dice, sensitivity
 from mr_lesion_common.progress import Progress, Step, silent
 
-from ..classifier.decision import core_level, decision_field, score, without_weak_lesions
+from ..classifier.decision import core_level
 from ..classifier.model import Model
-from ..settings import CRITERIA, PRESETS
+from ..settings import CRITERIA, PRESETS, Recipe
 from ..training.cases import LabelledCase
 from ..training.fitting import fit_classical_crf, fit_crf, fit_svm, search_grid, train, used_by
 
@@ -50,19 +51,23 @@ class Outcome:
 
 
 def leave_one_out(
-    plain: Sequence[LabelledCase], context: Sequence[LabelledCase], progress: Progress = silent
+    plain: Sequence[LabelledCase],
+    context: Sequence[LabelledCase],
+    progress: Progress = silent,
+    zone: str = "pz",
 ) -> dict[str, list[Outcome]]:
     """`plain` and `context` are one cohort under the paper's features and the default's."""
     outcomes: dict[str, list[Outcome]] = {method: [] for method in METHODS}
+    paper, recipe = (replace(PRESETS[name], zone=zone) for name in ("paper", "default"))
     people = list(dict.fromkeys(case.person for case in plain))
     papers: dict[tuple[LabelledCase, ...], dict[str, Model]] = {}
     for index, person in enumerate(people):
         progress(Step("Leaving out each patient", index, len(people)))
         # The paper trains on cancers only, so leaving out any benign patient gives it the same models.
-        others = tuple(used_by(PRESETS["paper"], [case for case in plain if case.person != person]))
+        others = tuple(used_by(paper, [case for case in plain if case.person != person]))
         if others not in papers:
-            papers[others] = _paper_models(others)
-        default = train([case for case in context if case.person != person], PRESETS["default"])
+            papers[others] = _paper_models(others, paper)
+        default = train([case for case in context if case.person != person], recipe)
         for method, model in (papers[others] | {"Default without CRF": default, DEFAULT: default}).items():
             held = [case for case in (context if model is default else plain) if case.person == person]
             outcomes[method] += [judge(case, model, crf="without" not in method) for case in held]
@@ -70,18 +75,14 @@ def leave_one_out(
 
 
 def judge(case: LabelledCase, model: Model, *, crf: bool = True) -> Outcome:
-    log_odds = model.log_odds(case.pixels.features)
-    field = decision_field(case.pixels, model, crf=crf)
-    marked = without_weak_lesions(case.pixels, model, field) > 0
-    level = core_level(log_odds, case.slices, model.spacing_mm**2)
+    classifier = case.classifier(model)
+    level = core_level(classifier.log_odds, case.slices, model.spacing_mm**2)
     # The default shows the SVM's probability; the paper's CRFs are ranked by their marginals.
-    return Outcome(
-        case, marked, field if model.features == "paper" else log_odds, score(model.calibration, level)
-    )
+    ranking = classifier.field(crf=crf) if model.features == "paper" else classifier.log_odds
+    return Outcome(case, classifier.decide(crf=crf) > 0, ranking, float(expit(level)))
 
 
-def _paper_models(cases: Sequence[LabelledCase]) -> dict[str, Model]:
-    recipe = PRESETS["paper"]
+def _paper_models(cases: Sequence[LabelledCase], recipe: Recipe) -> dict[str, Model]:
     models = {"Classical CRF": fit_classical_crf(cases, recipe)}
     for family, grid in (("SVM", "classical"), ("C-SVM", "paper")):
         found = search_grid(cases, replace(recipe, grid=grid))

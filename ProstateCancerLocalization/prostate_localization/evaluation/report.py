@@ -1,6 +1,7 @@
 """The `evaluate` command: tables, plots and overlays of the cross-validation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,21 +27,25 @@ def evaluate(
     output: str | Path,
     *,
     channels: Sequence[str] | None = None,
+    zone: str = "pz",
     progress: Progress = silent,
 ) -> list[Row]:
     """Write summary.csv, cases.csv, channels.csv and report.html; returns the summary."""
     from .plots import draw_overlays, plot_curves  # These need libraries that Slicer does not bundle.
 
     check_new_folder(Path(output))
-    listed = read_cohort(cohort, roles=["pz", "lesion"])
+    listed = read_cohort(cohort, roles=["lesion"])
     channels = shared_channels(listed, channels)
-    plain, context = read_labelled_cases(listed, channels, [PRESETS["paper"], PRESETS["default"]], progress)
+    plain, context = read_labelled_cases(
+        listed, channels, [replace(PRESETS[name], zone=zone) for name in ("paper", "default")], progress
+    )
     counts = census(plain)
     if counts["cancers"] < 3:
         raise InputError(
-            f"Nested cross-validation needs 3 patients with cancer in the PZ, and has {counts['cancers']}. Add cases."
+            f"Nested cross-validation needs 3 patients with cancer in the {zone.upper()}, "
+            f"and has {counts['cancers']}. Add cases."
         )
-    outcomes = leave_one_out(plain, context, progress)
+    outcomes = leave_one_out(plain, context, progress, zone)
     progress(Step("Writing the report"))
     rows = {method: [outcome.row() for outcome in held] for method, held in outcomes.items()}
     summary = [summarise(method, own, rows[PAPER], len(plain)) for method, own in rows.items()]
@@ -54,11 +59,13 @@ def evaluate(
             "Prostate cancer localization: nested leave-one-patient-out",
             [
                 page.paragraph(
-                    f"{counts['patients']} patients, {counts['cancers']} with cancer in the PZ; {labels(channels)}.",
+                    f"{counts['patients']} patients, {counts['cancers']} with cancer in the {zone.upper()}; "
+                    f"{labels(channels)}.",
                     "lead",
                 ),
                 page.paragraph(
-                    "Pixel figures are means over the cases with cancer, inside the PZ, with 95% bootstrap intervals. "
+                    "Pixel figures are means over the cases with cancer, inside the zone, with 95% bootstrap "
+                    "intervals. "
                     f"The p-values are paired Wilcoxon tests against {PAPER}. Methods 1, 2 and 3 select by fewest "
                     "errors, by detection at limited false positives, and by AUC."
                 ),
@@ -67,7 +74,7 @@ def evaluate(
                 page.heading("Channels, by how well each alone separates cancer"),
                 page.table([with_intervals(row) for row in ranking]),
                 page.heading("Patients with cancer"),
-                page.paragraph("The reference is green, the prediction red and the PZ blue.", "note"),
+                page.paragraph("The reference is green, the prediction red and the zone blue.", "note"),
                 *(page.picture(picture, "One patient's overlays") for picture in draw_overlays(outcomes)),
             ],
         )

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mr_lesion_common.errors import InputError
 from mr_lesion_common.geometry import affine, crop_to, mask_points, padded
 from mr_lesion_common.registration.rigid import move, register
 
@@ -25,11 +26,19 @@ def align_to_t2(study: Study) -> tuple[Study, dict[str, float]]:
     moved: dict[str, float] = {}
     if "t2" not in channels:
         return study, moved
-    fixed, centre = crop_to(channels["t2"], padded(study.pz, AROUND_MM)), mask_points(study.pz).mean(0)
+    fixed, centre = (
+        crop_to(channels["t2"], padded(study.assessed, AROUND_MM)),
+        mask_points(study.assessed).mean(0),
+    )
     for names in _acquisitions(study):
         if min(fixed.GetDepth(), channels[names[0]].GetDepth()) < MIN_SLICES:
             continue
         found = register(fixed, channels[names[0]], step_mm=STEP_MM, reach_mm=REACH_MM)
+        if "adc" in names and found.after < MIN_INFORMATION:
+            raise InputError(
+                "The ADC map cannot be aligned with the T2: nothing in it matches the gland. Check that both are of "
+                "one study, or switch registration off if they are aligned already."
+            )
         if found.degrees < MAX_DEGREES and found.after > max((1 + MIN_GAIN) * found.before, MIN_INFORMATION):
             for name in names:
                 channels[name], moved[name] = (

@@ -1,5 +1,6 @@
 """The prostate panel."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
@@ -10,21 +11,21 @@ from slicer.i18n import tr as _
 
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.execution.job import Job
-from mr_lesion_common.geometry import swap_lps_ras
+from mr_lesion_common.geometry import resample, swap_lps_ras
+from mr_lesion_common.io.cohort import Case
 from mr_lesion_common.io.output import unused_path
 from mr_lesion_common.slicer_module import dependencies, nodes, views
 from mr_lesion_common.slicer_module.form import connect
 from mr_lesion_common.slicer_module.nodes import Node
 from mr_lesion_common.slicer_module.panel import Panel
 from mr_lesion_common.slicer_module.review import Review
-from mr_lesion_common.slicer_module.review_table import open_editor
 
 from ..channels import DCE_MAPS, labels
-from ..classifier.model import choose_model
+from ..evaluation.comparison import train_and_compare
 from ..evaluation.report import evaluate
+from ..files import predict_case
 from ..result import ProstateResult
-from ..settings import PRESETS, Settings
-from ..training.fitting import train_cohort
+from ..settings import PRESETS, ZONES, Settings
 from .logic import ProstateCancerLocalizationLogic
 from .stack import Stack
 
@@ -49,13 +50,20 @@ class ProstateCancerLocalizationWidget(Panel):
         "preset",
         "results",
         "model",
+        "tzModel",
+        "wholeGland",
+        "psa",
+        "heat",
+        "zone",
     )
-    CHOICES: ClassVar = {"dceType": tuple(DCE_MAPS), "scope": SCOPES, "preset": tuple(PRESETS)}
+    CHOICES: ClassVar = {"dceType": tuple(DCE_MAPS), "scope": SCOPES, "preset": tuple(PRESETS), "zone": ZONES}
     NUMBERED_CHOICES: ClassVar = {
         "dceType": ("ktrans", "kep", "kel", "iauc30", "iauc60", "iauc90"),
         "scope": ("whole", "shown", "picked"),
         "preset": ("default", "paper"),
     }
+    KEPT = ("model", "tzModel")
+    KIND = ProstateResult
     STARTERS = ("makeDce", "makeDwi", "train", "evaluate")
 
     def build(self) -> None:
@@ -74,6 +82,7 @@ class ProstateCancerLocalizationWidget(Panel):
     def enter(self) -> None:
         self._stack = None  # The PZ may have been edited meanwhile.
         super().enter()
+        self._follow_zones()
 
     def prefill(self) -> None:
         for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
@@ -83,19 +92,20 @@ class ProstateCancerLocalizationWidget(Panel):
         self.offer("dce", found.get(self._dce))
         for name in ("t2", "adc", "hbv"):
             self.offer(name, found.get(name))
-        if "pz" in found and self.offer("pz", found["pz"][0]) and found["pz"][1]:
+        if "pz" in found and not self.review and self.offer("pz", found["pz"][0]) and found["pz"][1]:
             self.ui.pzSegment.setCurrentSegmentID(found["pz"][1])
 
     def check(self) -> None:
-        ui, pz, channels = self.ui, self.ui.pz.currentNode(), self._channels()
-        ui.pzSegment.visible = bool(pz and pz.IsA(nodes.SEGMENTATION))
-        ui.slice.visible = self.form.choice("scope") == PICKED
+        ui, pz, channels = self.ui, self.ui.pz.currentNode(), self.scans()
+        ui.pzSegment.visible = bool(pz and pz.IsA(nodes.SEGMENTATION) and not self._whole_gland)
+        ui.wholeGland.visible = bool(pz)
+        ui.scope.enabled, ui.slice.visible = bool(pz), self._scope == PICKED
         ui.draw.enabled = bool(channels)
         ui.basis.text = "–"
-        if channels:
-            model = choose_model(channels, self.path("model"))
-            ui.basis.text = f"{labels(model.channels)}: {model.basis()}."
-        self.logic.check(channels, pz, self.path("model"))
+        models = self.logic.check(channels, pz, self._models(), whole_gland=self._whole_gland)
+        ui.basis.text = "\n".join(f"{zone.upper()}: {model.basis()}" for zone, model in models.items())
+        if pz is None:
+            return
         drawn = self._slices().drawn
         if (ui.slice.minimum, ui.slice.maximum) != (drawn[0], drawn[-1]):
             ui.slice.maximum, ui.slice.minimum = drawn[-1], drawn[0]
@@ -108,62 +118,150 @@ class ProstateCancerLocalizationWidget(Panel):
             ui.pzSegment.setCurrentNode(pz if pz and pz.IsA(nodes.SEGMENTATION) else None)
             if pz and (segment := self.logic.pz_segment(pz)):
                 ui.pzSegment.setCurrentSegmentID(segment)
-        if name in ("slice", "scope") and self.form.choice("scope") == PICKED and self._stack:
+            ui.wholeGland.checked = bool(
+                pz and any(review.inputs.get("zones") is pz for review in self.reviews())
+            )
+        if name in SELECTORS and self._following and (node := getattr(ui, name).currentNode()):
+            self._leave_other_patient(node)
+        if name in ("slice", "scope") and self._scope == PICKED and self._stack:
             self._step_views(int(ui.slice.value))
-        if name not in ("sensitivity", "crf"):
+        if name == "heat":
+            views.show_foreground(ui.heat.checked)
+        if name not in ("sensitivity", "crf", "heat"):
             self.refresh()
-        if name in ("slice", "scope", "sensitivity", "crf"):
+        if name in ("slice", "scope", "sensitivity", "crf", "psa") and self._following:
             self._adjust()
 
     def apply(self) -> None:
-        self._stack = None
-        ui = self.ui
-        settings = Settings(
-            self.path("model"), self._slice(), ui.sensitivity.value, ui.crf.checked, ui.register.checked
-        )
+        self._stack, mask, earlier = None, self.ui.pz.currentNode(), self.earlier_review()
+        masks = {"zones": mask} if self._whole_gland else {"pz": mask, "segment": self._segment()}
         review = self.logic.predict(
-            pz=ui.pz.currentNode(), segment=self._segment(), settings=settings, **self._channels()
+            **masks, settings=replace(self._settings(), slice=self._slice()), earlier=earlier, **self.scans()
         )
-        review.save("pz", self._pz_key())
-        self.present(review)
-        self._display(review)
+        review.save("segment", masks.get("segment"))
+        self.replace_with(review, earlier)
 
-    def _display(self, review: Review) -> None:
+    def choose_inputs(self, review: Review) -> None:
+        ui, inputs, settings = self.ui, review.inputs, review.original.record["settings"]
+        dce = next((name for name in DCE_MAPS if name in inputs), self._dce)
+        self.form.choose("dceType", dce)
+        for name in SELECTORS:
+            getattr(ui, name).setCurrentNode(inputs.get(dce if name == "dce" else name))
+        if mask := inputs.get("zones") or inputs.get("pz"):
+            ui.pz.setCurrentNode(mask)
+            ui.wholeGland.checked = "zones" in inputs
+        if segment := review.load("segment"):
+            ui.pzSegment.setCurrentSegmentID(segment)
+        if settings["slice"] is None:
+            self.form.choose("scope", WHOLE)
+        ui.sensitivity.value, ui.crf.checked, ui.psa.value = (
+            settings["sensitivity"],
+            settings["crf"],
+            settings.get("psa") or 0,
+        )
+
+    def start_case(self, case: Case, output: Path) -> Job[None]:
+        return Job(predict_case, case, output, Settings(self._models(whole_gland="pz" not in case.files)))
+
+    def load_case(self, case: Case, folder: Path) -> Review:
+        return self.logic.load_case(case, folder, Settings(self._models(whole_gland="pz" not in case.files)))
+
+    def display(self, review: Review) -> None:
         result = cast(ProstateResult, review.original)
         moved, index = result.record["moved_mm"], result.record["settings"]["slice"]
         volumes = [
-            review.part(f"map-{name}" if name in moved else f"input-{name}") for name in result.study.channels
+            (name not in moved and review.part(f"input-{name}")) or review.part(f"map-{name}")
+            for name in result.study.channels
         ]
-        logics = views.show_side_by_side(volumes, review.probability, result.maps["pz"], 18)
-        views.show_probability(review.probability, logics, _("Cancer\nprobability"))
-        if self.ui.pz.currentNode().IsA(nodes.LABEL_MAP):  # A segment shows itself.
+        logics = views.show_side_by_side(volumes, review.probability, result.study.assessed, 18)
+        views.show_probability(review.probability, logics, _("Score"))
+        views.show_foreground(self.ui.heat.checked)
+        if not any(
+            node.IsA(nodes.SEGMENTATION) for node in review.inputs.values()
+        ):  # A segment shows itself.
             views.outline_labels(review.part("map-pz"), logics)
         views.outline(review.segmentation)
         views.outline(review.rejected, width=1)
-        if review.listed or index is not None:
-            first = review.listed and int(review.listed[0]["Lesion"])
-            views.jump(review.centre(first) if index is None else swap_lps_ras(self._slices().centre(index)))  # type: ignore[arg-type]
+        if index is not None:
+            views.jump(
+                swap_lps_ras(
+                    Stack(resample(result.study.assessed, result.probability, nearest=True)).centre(index)
+                )
+            )
+
+    def _follow_zones(self) -> None:
+        """Map again if the mask of the result has been corrected."""
+        review, mask = self.review, self.ui.pz.currentNode()
+        if review and review.whole and mask in review.inputs.values() and self.ui.apply.enabled:
+            with slicer.util.WaitCursor(), self.bar.reporting():
+                if review.load("mask") != self.logic.mask_digest(mask):
+                    self.apply()
+
+    def _leave_other_patient(self, chosen: Node) -> None:
+        """What belongs to the last patient must not be applied to a new one."""
+        ui, review, study = self.ui, self.review, nodes.provenance(chosen).study
+        self._following = False
+        if review and chosen not in review.inputs.values() and chosen is next(iter(self.scans().values())):
+            ui.pz.setCurrentNode(None)
+            ui.psa.value = 0
+        found = self.logic.suggest(chosen)
+        for name in SELECTORS if study else ():
+            if (node := getattr(ui, name).currentNode()) and nodes.provenance(node).study not in ("", study):
+                getattr(ui, name).setCurrentNode(found.get(self._dce if name == "dce" else name))
+        self._following = True
+
+    @property
+    def _whole_gland(self) -> bool:
+        return self.ui.pz.currentNode() is None or self.ui.wholeGland.checked
+
+    @property
+    def _scope(self) -> str:
+        return self.form.choice("scope") if self.ui.pz.currentNode() else WHOLE
+
+    def _models(self, whole_gland: bool | None = None) -> tuple[Path, ...]:
+        both = self._whole_gland if whole_gland is None else whole_gland
+        return tuple(filter(None, (self.path("model"), self.path("tzModel") if both else None)))
+
+    def _settings(self) -> Settings:
+        ui = self.ui
+        return Settings(
+            self._models(),
+            None,
+            ui.sensitivity.value,
+            ui.crf.checked,
+            ui.register.checked,
+            ui.psa.value or None,
+        )
 
     def _adjust(self) -> None:
         if not self.review or not self.review.whole:
             return
-        changes = {"sensitivity": self.ui.sensitivity.value, "crf": self.ui.crf.checked}
+        changes = {
+            "sensitivity": self.ui.sensitivity.value,
+            "crf": self.ui.crf.checked,
+            "psa": self.ui.psa.value or None,
+        }
         try:
-            if self.review.load("pz") == self._pz_key():  # Another mask counts its slices differently.
+            # Another mask counts its slices differently. A scene of format 1 knew its mask only by name.
+            mask = self.ui.pz.currentNode()
+            if mask in self.review.inputs.values() or (
+                mask and self.review.load("pz") == [mask.GetName(), self._segment()]
+            ):
                 changes["slice"] = self._slice()
         except InputError:
             return  # The reason stands under Apply.
-        if not changes.items() <= self.review.original.record["settings"].items():
+        if any(self.review.original.record["settings"].get(name) != value for name, value in changes.items()):
             self.bar.say("")
             with self.bar.reporting():
                 self.logic.adjust(self.review, **changes)
-            self.table.show(self.review)
+                self.worklist.note_work(self.review)
+            self.reading.show(self.review)
 
     @property
     def _dce(self) -> str:
         return self.form.choice("dceType")
 
-    def _channels(self) -> dict[str, Node]:
+    def scans(self) -> dict[str, Node]:
         chosen = {
             self._dce if name == "dce" else name: getattr(self.ui, name).currentNode() for name in SELECTORS
         }
@@ -172,17 +270,20 @@ class ProstateCancerLocalizationWidget(Panel):
     def _segment(self) -> str | None:
         return self.ui.pzSegment.currentSegmentID() or None
 
-    def _pz_key(self) -> list[Any]:
-        pz = self.ui.pz.currentNode()
-        return [pz and pz.GetName(), self._segment()]
-
     def _slices(self) -> Stack:
         pz = self.ui.pz.currentNode()
         if pz is None:
             raise InputError(_("Choose the peripheral zone."))
-        key = pz, self._segment(), pz.GetParentTransformNode()
+        key = pz, self._segment(), self._whole_gland, pz.GetParentTransformNode()
         if self._stack is None or self._stack[0] != key:
-            self._stack = key, Stack(self.logic.read_pz(pz, self._segment()))
+            self._stack = (
+                key,
+                Stack(
+                    nodes.read_labels(pz, "zone map")
+                    if self._whole_gland
+                    else self.logic.read_pz(pz, self._segment())
+                ),
+            )
         return self._stack[1]
 
     def _shown(self) -> int | None:
@@ -192,11 +293,11 @@ class ProstateCancerLocalizationWidget(Panel):
         return next((index for index in indices if index is not None), None)
 
     def _slice(self) -> int | None:
-        if self.form.choice("scope") == WHOLE:
+        if self._scope == WHOLE:
             return None
-        index = int(self.ui.slice.value) if self.form.choice("scope") == PICKED else self._shown()
+        index = int(self.ui.slice.value) if self._scope == PICKED else self._shown()
         if index not in self._slices().drawn:
-            raise InputError(_("The PZ is not on this slice. Scroll to one that it is drawn on."))
+            raise InputError(_("The mask is not on this slice. Scroll to one that it is drawn on."))
         return index
 
     def _step_views(self, index: int) -> None:
@@ -206,25 +307,25 @@ class ProstateCancerLocalizationWidget(Panel):
                 view.JumpSliceByOffsetting(*swap_lps_ras(stack.centre(index)))
 
     def _view_moved(self, view: Node, _event: str) -> None:
-        if self.parent.isEntered and self.form.choice("scope") != WHOLE and view.IsMappedInLayout():
+        if self.parent.isEntered and self._scope != WHOLE and view.IsMappedInLayout():
             self._view = view
             self.scrolled.start(0)
 
     def _follow_view(self) -> None:
         if self.form.node is None or self._stack is None or self.ui.pz.currentNode() is None:
             return
-        if self.form.choice("scope") == SHOWN:
+        if self._scope == SHOWN:
             self.changed("slice")
         elif (index := self._shown()) in self._slices().drawn:
             self.ui.slice.value = index
 
     def _draw(self) -> None:
-        volume, pz, segment = next(iter(self._channels().values())), self.ui.pz.currentNode(), self._segment()
+        volume, pz, segment = next(iter(self.scans().values())), self.ui.pz.currentNode(), self._segment()
         if not (pz and segment):
             pz, segment = self.logic.new_pz(volume)
             self.ui.pz.setCurrentNode(pz)
-        slicer.util.setSliceViewerLayers(background=volume, rotateToVolumePlane=True)
-        open_editor(pz, volume, segment)
+        views.show_scan(volume)
+        views.open_editor(pz, volume, segment)
 
     def _make_maps(self, kind: str) -> None:
         def done(maps: dict[str, Any]) -> None:
@@ -244,18 +345,21 @@ class ProstateCancerLocalizationWidget(Panel):
         return cohort, unused_path(self.needed_path("results", _("Choose a folder for the results.")) / name)
 
     def _train(self) -> None:
-        def done(model: Any) -> None:
-            self.ui.model.currentPath = str(output)
-            self.bar.say(_("The new model is now in use: {basis}.").format(basis=model.basis()))
-
-        cohort, output = self._cohort("prostate-model.json")
-        recipe = PRESETS[self.form.choice("preset")]
-        self.bar.start(Job(train_cohort, cohort, output, recipe), done)
+        zone = self.form.choice("zone")
+        cohort, output = self._cohort(f"prostate-{zone}-model.json")
+        recipe, control = (
+            replace(PRESETS[self.form.choice("preset")], zone=zone),
+            "model" if zone == "pz" else "tzModel",
+        )
+        self.bar.start(
+            Job(train_and_compare, cohort, output, recipe, self.path(control)),
+            lambda found: self.offer_model(found, control),
+        )
 
     def _evaluate(self) -> None:
         cohort, output = self._cohort("prostate-evaluation")
         dependencies.ensure(dependencies.EVALUATION)
         self.bar.start(
-            Job(evaluate, cohort, output),
-            lambda _rows: self.table.open_report(output),
+            Job(evaluate, cohort, output, zone=self.form.choice("zone")),
+            lambda _rows: self.reading.open_report(output),
         )

@@ -1,25 +1,28 @@
 """A labelled cohort as pixels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import SimpleITK as sitk
 
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.geometry import covered, mask_points
+from mr_lesion_common.geometry import covered, mask_points, resample
 from mr_lesion_common.images import as_mask, is_scan
 from mr_lesion_common.io.cohort import Case
 from mr_lesion_common.io.provenance import check_together
 from mr_lesion_common.progress import Progress, Step, silent
 
 from ..channels import LABELS, in_order
-from ..classifier.features import Pixels, extract
+from ..classifier.decision import Classifier
+from ..classifier.features import Pixels, WorkingGrid
 from ..classifier.model import Model
 from ..preprocessing.prepare import prepare
 from ..reading import StudyFiles, read_study
 from ..settings import Recipe
 from ..study import MASK_ROLES, Study
+from ..zones.masks import peripheral_zone
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,12 @@ class LabelledCase:
     def slices(self) -> np.ndarray:
         return self.pixels.mask.nonzero()[0]
 
+    def for_model(self, model: Model) -> "LabelledCase":
+        return replace(self, pixels=WorkingGrid(self.study, model.spacing_mm).for_model(model))
+
+    def classifier(self, model: Model) -> Classifier:
+        return Classifier({model.zone: model}, {model.zone: self.pixels})
+
     @cached_property
     def neighbour_sums(self) -> np.ndarray:
         return self.pixels.graph.neighbour_sums(self.y)
@@ -47,7 +56,7 @@ def shared_channels(cases: Sequence[Case], wanted: Sequence[str] | None = None) 
     """`wanted`, or else the channels that every case has. A file of an unknown name is one if it holds a scan."""
     if wanted:
         return in_order({name.lower() for name in wanted})
-    roles = set.intersection(*(set(case.files) for case in cases)) - {*MASK_ROLES, "study"}
+    roles = set.intersection(*(set(case.files) for case in cases)) - {*MASK_ROLES, "study", "probability"}
     if shared := [role for role in roles if role in LABELS or is_scan(cases[0].read(role))]:
         return in_order(shared)
     raise InputError("The cases share no channel. Give each the same images, such as adc.nii.gz.")
@@ -56,24 +65,40 @@ def shared_channels(cases: Sequence[Case], wanted: Sequence[str] | None = None) 
 def read_labelled_cases(
     cases: Sequence[Case], channels: Sequence[str], recipes: Sequence[Recipe], progress: Progress = silent
 ) -> list[list[LabelledCase]]:
-    """For each recipe, every case under its features."""
+    """For each recipe, every case under its features. The recipes are for one zone."""
     groups: list[list[LabelledCase]] = [[] for _ in recipes]
     for index, case in enumerate(cases):
         progress(Step("Reading cases", index, len(cases)))
         try:
-            study, labels = read_study(StudyFiles.of_case(case, channels), channels), case.read("lesion")
-            for missing in set(channels) - set(study.channels):
-                case.path(missing)
-            check_together({"the PZ mask": study.pz, "the lesion mask": labels})
-            study, lesion = prepare(study)[0], as_mask(labels, "The lesion mask", lesions=True)
-            if not covered(mask_points(study.pz), lesion).any():
-                raise InputError("The lesion mask lies away from the PZ mask. Give the masks of one scan.")
+            study, lesion = read_labelled_study(case, channels, recipes[0].zone)
             for recipe, group in zip(recipes, groups, strict=True):
-                pixels = extract(study, recipe.features, recipe.spacing_mm)
+                pixels = WorkingGrid(study, recipe.spacing_mm).extract(recipe.features, recipe.zone)
                 group.append(LabelledCase(case.name, case.person, study, pixels, pixels.take(lesion)))
         except InputError as error:
             raise InputError(f"In {case.folder}: {error}") from error
     return groups
+
+
+def read_labelled_study(case: Case, channels: Sequence[str], zone: str) -> tuple[Study, sitk.Image]:
+    """The prepared study with only `zone` assessed, and its lesion mask."""
+    study, labels = read_study(StudyFiles.of_case(case, channels), channels), case.read("lesion")
+    for missing in set(channels) - set(study.channels):
+        case.path(missing)
+    check_together(
+        {f"the {role} mask": mask for role, mask in study.zones.items()} | {"the lesion mask": labels}
+    )
+    if zone == "tz" and list(study.zones) == ["pz"]:
+        gland = as_mask(case.read("gland"), "The gland mask")
+        pz = as_mask(
+            study.zones["pz"], "The PZ mask", may_be_empty=True
+        )  # A slice at the base may have none.
+        if sitk.GetArrayViewFromImage(pz).any():
+            pz = peripheral_zone(study.zones["pz"])[0]
+        study = replace(study, zones={"tz": gland > resample(pz, gland, nearest=True)})
+    study, lesion = prepare(study).study, as_mask(labels, "The lesion mask", may_be_empty=True)
+    if not covered(mask_points(study.assessed), lesion).any():
+        raise InputError("The lesion mask lies away from the zones. Give the masks of one scan.")
+    return replace(study, zones={zone: study.zones[zone]}), lesion
 
 
 def pooled(cases: Sequence[LabelledCase]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Fitting a model: SVM, Platt scaling, operating point, CRF and lesion scores, in that order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -12,14 +12,14 @@ from mr_lesion_common.io.output import check_new_file
 from mr_lesion_common.progress import Progress, Step, silent
 
 from ..classifier.crf import Graph, fit_jointly, fit_kappa, mean_field
-from ..classifier.decision import core_levels
+from ..classifier.decision import GLAND_SLICES, core_levels
 from ..classifier.features import svm_scale
 from ..classifier.logistic import fit_platt
 from ..classifier.model import Model, save_model
 from ..settings import Recipe
 from .cases import LabelledCase, census, pooled, pooled_log_odds, read_labelled_cases, shared_channels
 from .selection import Search, assign_folds, search, solve_best
-from .t2_prior import add_t2
+from .t2_prior import add_t2, with_computed_high_b
 
 TAUS = (0.003, 0.01, 0.03, 0.1, 1.0)
 DICE_NOISE = 0.01
@@ -27,6 +27,11 @@ BENIGN_RATE = 0.36
 """The share of benign training cases that may keep a finding."""
 CANCER_RATE = 0.85
 """The share of training cancers that keep one, whatever it costs on benign cases."""
+CRF_STRENGTHS, CRF_EDGES = (0.25, 0.5, 1.0), (1.0, 2.0)
+"""The coupling of equal neighbours, and the step in log-odds at which it is gone."""
+FINDINGS_PER_ZONE, LEVEL_CLEARANCE = 0.4, 0.1
+MAX_FALL = 1.0
+"""A computed high-b image has less contrast than the real ones that set `min_level`, so its level may also fall."""
 MAX_TUNING_PIXELS = 150_000
 
 
@@ -37,12 +42,18 @@ def train_cohort(
     *,
     channels: Sequence[str] | None = None,
     t2_cohort: str | Path | None = None,
+    gland_cohort: str | Path | None = None,
+    computed_high_b: bool = False,
+    leave_out: Collection[str] = (),
     progress: Progress = silent,
 ) -> Model:
-    """Train on the channels that all cases share, and save. `t2_cohort` adds T2 from a few more cases."""
+    """Train on the channels that all cases share, and save.
+
+    `t2_cohort` adds T2 from a few more cases, and `gland_cohort` holds whole volumes where `cohort` holds slices.
+    """
     check_new_file(Path(output))
     recipe = recipe or Recipe()
-    listed = read_cohort(cohort, roles=["pz", "lesion"])
+    listed = [case for case in read_cohort(cohort, roles=["lesion"]) if case.person not in leave_out]
     channels = shared_channels(listed, channels)
     if t2_cohort and "t2" in channels:
         raise InputError("The cohort already has T2. Leave out --t2-cohort.")
@@ -52,20 +63,27 @@ def train_cohort(
     if t2_cohort:
         [extra] = read_labelled_cases(read_cohort(t2_cohort), ["t2", *channels], [recipe], progress)
         model = add_t2(model, extra)
+    if computed_high_b:
+        model = with_computed_high_b(model)
+    if gland_cohort:
+        [cases] = read_labelled_cases(read_cohort(gland_cohort), model.channels, [recipe], progress)
+    if gland_cohort or not t2_cohort:
+        model = set_gland_level(model, cases)
     save_model(model, output)
     return model
 
 
 def train(cases: Sequence[LabelledCase], recipe: Recipe) -> Model:
     cases = used_by(recipe, cases)
-    model = fit_crf(fit_svm(cases, recipe, search_grid(cases, recipe)), cases)
+    model = fit_svm(cases, recipe, search_grid(cases, recipe))
+    model = (fit_crf if recipe.crf == "likelihood" else tune_crf)(model, cases)
     return calibrate(model, cases, limit=recipe.false_positive_rate is None)
 
 
 def used_by(recipe: Recipe, cases: Sequence[LabelledCase]) -> list[LabelledCase]:
     if (count := census(cases)["cancers"]) < 2:
         raise InputError(
-            f"Training needs 2 patients with cancer inside the PZ mask, and has {count}. Add cases."
+            f"Training needs 2 patients with cancer inside the {recipe.zone.upper()}, and has {count}. Add cases."
         )
     return [case for case in cases if recipe.benign or case.has_cancer]
 
@@ -98,6 +116,38 @@ def fit_crf(model: Model, cases: Sequence[LabelledCase]) -> Model:
     u = pooled_log_odds(model, cases) - model.bias
     tau = _best_tau(cases, lambda used, tau: (u, fit_kappa(sums[used], y[used], u[used], tau)))
     return replace(model, kappa=fit_kappa(sums, y, u, tau).tolist(), training=model.training | {"tau": tau})
+
+
+def tune_crf(model: Model, cases: Sequence[LabelledCase]) -> Model:
+    """The κ of best training Dice, among those that bind alike neighbours and let go where the SVM sees an edge."""
+    cases = _tuning_set(cases)
+    y, unary = pooled(cases)[1], pooled_log_odds(model, cases) - model.bias
+    graph = Graph.join([case.pixels.graph for case in cases])
+    slopes = np.abs([model.weights[name] for name in cases[0].pixels.names])
+    options = [strength * np.r_[1, -slopes / edge] for strength in CRF_STRENGTHS for edge in CRF_EDGES]
+    dice = [_mean_dice(mean_field(unary, graph.coupling(kappa)) > 0, y, cases) for kappa in options]
+    return replace(model, kappa=options[int(np.argmax(dice))].tolist())
+
+
+def set_gland_level(model: Model, cases: Sequence[LabelledCase]) -> Model:
+    """Raise the lesion level, for masks of many slices, until benign glands have few findings."""
+    benign = [
+        case.for_model(model).classifier(model)
+        for case in cases
+        if not case.has_cancer and len(set(case.slices)) >= GLAND_SLICES
+    ]
+    if model.min_level is None or not benign:
+        return model
+    margins = sorted(
+        (margin for one in benign for _, margin in one.lesion_margins(one.field())), reverse=True
+    )
+    allowed = int(FINDINGS_PER_ZONE * len(benign))
+    rise = margins[allowed] + LEVEL_CLEARANCE if allowed < len(margins) else -np.inf
+    return replace(
+        model,
+        gland_level=model.min_level + max(rise, -MAX_FALL * model.computed_high_b),
+        training=model.training | {"benign_glands": len(benign)},
+    )
 
 
 def fit_classical_crf(cases: Sequence[LabelledCase], recipe: Recipe) -> Model:
@@ -147,6 +197,7 @@ def _linear_model(cases: Sequence[LabelledCase], recipe: Recipe, w: np.ndarray, 
         float(b),
         [0.0] * (len(w) + 1),
         training=training,
+        zone=recipe.zone,
     )
 
 

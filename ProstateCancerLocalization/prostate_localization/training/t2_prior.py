@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from mr_lesion_common.errors import InputError
+
 from ..channels import in_order
 from ..classifier.logistic import fit_logistic
 from ..classifier.model import Model
@@ -38,3 +40,12 @@ def add_t2(model: Model, cases: Sequence[LabelledCase]) -> Model:
         kappa=[model.kappa[0], 0.0, *model.kappa[1:]],
         training=model.training | {"t2": {"prior": list(T2_PRIOR), **counts}},
     )
+
+
+def with_computed_high_b(model: Model) -> Model:
+    """A model of T2, ADC and high-b, for studies that lack the last."""
+    if not {"t2", "adc", "hbv"} <= set(model.channels) or model.features == "paper":
+        raise InputError(
+            "A computed high-b image needs a default model of T2, ADC and high-b. Train on all three."
+        )
+    return replace(model, channels=[name for name in model.channels if name != "hbv"], computed_high_b=True)

@@ -1,16 +1,19 @@
+import shutil
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from lesion_uda.anatomy.brain import extract_brain
-from lesion_uda.anatomy.places import place_map, place_of
+from lesion_uda.anatomy.places import offsets_within, place_of
+from lesion_uda.anatomy.regions import SHIPPED_ANATOMY, find_anatomy
 from lesion_uda.phantom import make_phantom
 from lesion_uda.pipeline import segment
 from lesion_uda.settings import Settings
+from lesion_uda.training.anatomy import main
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.geometry import to_indices
 from mr_lesion_common.images import as_intensity, read_image
-from support import array, mapped, overlap
+from mr_lesion_common.network.model_file import load_network
+from support import array, mapped, overlap, shifted
 
 NONE = Settings("none")
 
@@ -34,33 +37,6 @@ def test_what_is_not_a_flair_is_refused(head, make, words):
         segment(make(head), NONE)
 
 
-@pytest.mark.parametrize(
-    ("point", "place"),
-    [
-        ((15, 0, 6), "periventricular"),
-        ((30, 0, 12), "deep"),
-        ((58, 0, 6), "juxtacortical"),
-        ((15, 42, -36), "infratentorial"),
-    ],
-)
-def test_places_follow_the_anatomy(scan, point, place):
-    index = np.rint(to_indices(np.array([point]), scan.grid)).astype(int)
-    assert place_of(place_map(scan)[tuple(index.T)]) == place
-
-
-def test_a_real_scan_is_stripped_and_segmented_from_its_raw_file(data):
-    case = data / "ms/tabriz/sub-05"
-    flair = read_image(case / "flair.nii.gz")
-    assert overlap(extract_brain(as_intensity(flair, "FLAIR")), read_image(case / "brain.nii.gz")) > 0.95
-    assert overlap(segment(flair, NONE).lesions, read_image(case / "lesion.nii.gz")) > 0.7
-
-
-def test_the_narrow_gyri_of_an_atrophic_brain_are_kept(data):
-    flair = as_intensity(read_image(data / "ms/ljubljana/sub-19/flair.nii.gz"), "FLAIR")
-    values, brain = array(flair), array(extract_brain(flair)) > 0
-    assert brain[values > 0.7 * np.median(values[brain])].mean() > 0.98
-
-
 def test_a_blurred_sagittal_flair_is_told_from_a_t1(data):
     def slabs(path):
         return sitk.BinShrink(as_intensity(read_image(data / path), "scan"), (5, 1, 1))
@@ -68,3 +44,85 @@ def test_a_blurred_sagittal_flair_is_told_from_a_t1(data):
     assert segment(slabs("ms/mslesseg/sub-14_ses-2/flair.nii.gz"), NONE).volume_ml > 10
     with pytest.raises(InputError, match="T1-weighted"):
         segment(slabs("mni152/t1.nii.gz"), NONE)
+
+
+@pytest.mark.parametrize(
+    ("column", "place"),
+    [
+        (2, "periventricular"),
+        (4, "periventricular"),
+        (5, "deep"),
+        (9, "deep"),
+        (10, "juxtacortical"),
+        (14, "infratentorial"),
+    ],
+)
+def test_a_place_is_told_by_contact(column, place):
+    regions = sitk.GetImageFromArray(np.tile(np.repeat(np.uint8([3, 2, 1, 4]), (3, 8, 2, 3)), (3, 3, 1)))
+    assert place_of(np.array([[1, 1, column]]), regions) == place
+
+
+def test_reach_is_a_distance_and_not_a_count_of_steps():
+    offsets = offsets_within(3, np.array([4.0, 1, 1])).tolist()
+    assert (
+        [0, 2, 2] in offsets
+        and [0, 3, 0] in offsets
+        and [0, 3, 1] not in offsets
+        and [1, 0, 0] not in offsets
+    )
+
+
+def test_sides_follow_the_head_however_it_lies(head):
+    result = segment(shifted(head["flair"], (70, 0, 0)), NONE)
+    assert [row["Side"] for row in result.table] == [
+        "left" if row["R (mm)"] < -70 else "right" for row in result.table
+    ]
+    assert sum(int(text.split()[0]) for text in result.facts(result.table).values()) == len(result.table) >= 5
+
+
+@pytest.mark.parametrize(
+    ("part", "words"),
+    [(np.s_[:, :, :13], "the top"), (np.s_[:, :, 9:], "the bottom"), (np.s_[:100], "the left side")],
+)
+def test_the_part_of_the_brain_that_is_not_covered_is_named(clean, head, part, words):
+    assert not clean.record["warnings"]
+    [warning] = segment(head["flair"][part], NONE).record["warnings"]
+    assert f"does not cover {words} of the brain" in warning
+
+
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (1, 1, 2.5), (1.5, 1.5, 6), (1e-3, 1e-3, 6e-3), (10, 10, 60)])
+def test_an_impossible_voxel_size_is_refused(head, spacing):
+    flair = sitk.Image(head["flair"])
+    flair.SetSpacing(spacing)
+    with pytest.raises(InputError, match="voxel size"):
+        segment(flair, NONE)
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_z_scored_scan_gives_the_same_lesions(clean, head, masked):
+    brain = array(head["brain"]) > 0
+    scored = mapped(
+        head["flair"], lambda v: (v - v[brain].mean()) / v[brain].std() * (brain if masked else 1)
+    )
+    assert overlap(segment(scored, NONE).lesions, clean.lesions) > 0.9
+
+
+def test_a_clipped_scan_is_refused(head):
+    with pytest.raises(InputError, match="cut off"):
+        segment(sitk.Clamp(head["flair"], upperBound=340), NONE)
+
+
+@pytest.mark.parametrize("name", ["healthy/sub-01", "unlabelled/sub-03_ses-1"])
+def test_the_brain_of_a_raw_scan_is_found(data, name):
+    flair = as_intensity(read_image(data / "ms" / name / "flair.nii.gz"), "FLAIR")
+    assert overlap(find_anatomy(flair).regions, read_image(data / "ms" / name / "brain.nii.gz")) > 0.96
+
+
+def test_the_anatomy_network_trains_on_synthetic_heads(data, tmp_path):
+    (tmp_path / "heads").mkdir()
+    shutil.copy(data / "ms/head-labels/head-01.nii.gz", tmp_path / "heads")
+    assert main(["train", str(tmp_path / "heads"), "--steps", "2", "-o", str(tmp_path / "model")]) == 0
+    assert (
+        load_network(tmp_path / "model").network.architecture
+        == load_network(SHIPPED_ANATOMY).network.architecture
+    )

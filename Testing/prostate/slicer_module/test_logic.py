@@ -103,7 +103,7 @@ def test_wrong_kinds_of_node_and_other_patients_are_refused(logic, inputs, scene
     with pytest.raises(InputError, match="PZ mask is empty"):
         logic.predict(**inputs | {"pz": logic.new_pz(inputs["t2"])[0]})
     with pytest.raises(InputError, match="is not a file"):
-        logic.check({"adc": inputs["adc"]}, inputs["pz"], "no-such-folder")
+        logic.check({"adc": inputs["adc"]}, inputs["pz"], ["no-such-folder"])
     file_under(scene, inputs["t2"], "one")
     file_under(scene, inputs["adc"], "another")
     with pytest.raises(InputError, match="different patients"):

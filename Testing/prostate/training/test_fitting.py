@@ -27,7 +27,7 @@ def test_the_paper_s_bias_gives_its_false_positive_rate(cohort):
 
 def test_the_recorded_command_gives_the_shipped_model(data, tmp_path):
     assert run("train", data / "prostate/slices", "-o", tmp_path / "m.json") == 0
-    fresh, shipped = load_model(tmp_path / "m.json"), load_model(SHIPPED / "adc-hbv-ktrans.json")
+    fresh, shipped = load_model(tmp_path / "m.json"), load_model(SHIPPED / "pz/adc-hbv-ktrans.json")
     assert fresh.weights == pytest.approx(shipped.weights, rel=0.02)
     assert (fresh.bias, fresh.min_level) == pytest.approx((shipped.bias, shipped.min_level), abs=0.05)
 
@@ -54,7 +54,7 @@ def test_t2_joins_a_model_at_its_prior_and_moves_with_the_evidence(tmp_path):
     for name, lesions in (("benign", ()), ("cancer", [(13, 14, 0)])):
         write_case(tmp_path / name, make_phantom(lesions=lesions))
     [[benign, cancer]] = read_labelled_cases(read_cohort(tmp_path), ["t2", "adc"], [PRESETS["default"]])
-    model = load_model(SHIPPED / "adc.json")
+    model = load_model(SHIPPED / "pz/adc.json")
     inverted = replace(cancer, pixels=replace(cancer.pixels, x=cancer.pixels.x * (-1, 1, 1)))
     dark, prior, bright = (add_t2(model, [case]) for case in (cancer, benign, inverted))
     assert (

@@ -92,6 +92,11 @@ def list_series(path: Path) -> list[Series]:
     return found
 
 
+@quietly()
+def series_of_files(files: Sequence[Path]) -> Series:
+    return Series([frame for file in files for frame in read_dicom_frames(file)], files[0].parent)
+
+
 def choose_series(found: Sequence[Series], role: str, fits: Fits | None) -> Series | None:
     """The one series that fits, if any. Two that fit give a question, never a guess."""
     fitting = [series for series in found if fits is None or fits(series.description)]

@@ -1,6 +1,6 @@
-"""Figures on the real scans that `evaluate` does not give.
+"""MS figures on the real scans that `evaluate` does not give.
 
-The first argument is the folder of the U-Nets that each left one site out; any others name the parts to run.
+The first argument is the folder of the U-Nets that each left one site out; any others name the sites to run.
 """
 
 import sys
@@ -16,34 +16,10 @@ from mr_lesion_common.images import as_mask
 from mr_lesion_common.io.cohort import read_cohort
 from mr_lesion_common.measures.lesions import voxel_ml
 from mr_lesion_common.measures.metrics import lesion_metrics
-from prostate_localization.evaluation.cross_validation import judge
-from prostate_localization.settings import PRESETS
-from prostate_localization.training.cases import read_labelled_cases
-from prostate_localization.training.fitting import train
-from prostate_localization.training.t2_prior import add_t2
-from support import CHANNELS, DATA, array, overlap
+from support import DATA, array, overlap, show
 
-SUBSETS = (CHANNELS, ("t2", "adc", "hbv"), ("t2", "adc", "ktrans"), ("t2", "adc"))
 SLABS = {"4 mm axial": (1, 1, 4), "8 mm axial": (1, 1, 8), "5 mm sagittal": (5, 1, 1)}
 BINS = (0.05, 0.2, 0.5, 0.8, 0.95, 1.01)
-
-
-def show(name, row):
-    cells = (
-        f"{key} {value:.3f}" if isinstance(value, float) else f"{key} {value}" for key, value in row.items()
-    )
-    print(name, *cells, sep=", ", flush=True)
-
-
-def prostate_volumes():
-    """Each whole volume, under a model that has seen nothing of that patient."""
-    recipe = PRESETS["default"]
-    for channels in SUBSETS:
-        [slices] = read_labelled_cases(read_cohort(DATA / "prostate/slices"), channels[1:], [recipe])
-        [volumes] = read_labelled_cases(read_cohort(DATA / "prostate/volumes"), channels, [recipe])
-        for volume in volumes:
-            others = [[one for one in group if one.person != volume.person] for group in (slices, volumes)]
-            show("+".join(channels), judge(volume, add_t2(train(others[0], recipe), others[1])).row())
 
 
 def moved(flair):
@@ -108,11 +84,8 @@ def thick_slices(site, model):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ("prostate", "tabriz", "mslesseg", "ljubljana"):
-        if part == "prostate":
-            prostate_volumes()
-            continue
-        model = Path(sys.argv[1]) / f"without-{part}.safetensors"
-        unseen_site(part, model)
-        if part != "tabriz":
-            thick_slices(part, model)
+    for site in sys.argv[2:] or ("tabriz", "mslesseg", "ljubljana"):
+        model = Path(sys.argv[1]) / f"without-{site}.safetensors"
+        unseen_site(site, model)
+        if site != "tabriz":
+            thick_slices(site, model)

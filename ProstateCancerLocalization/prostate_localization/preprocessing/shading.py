@@ -1,0 +1,64 @@
+"""Taking out coil shading: steep from an endorectal coil, or gentle from front to back of a large gland."""
+
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from mr_lesion_common.geometry import mask_points, on_grid, to_points, values_at
+
+from ..study import Study
+
+SHADED = ("t2", "hbv")
+"""Quantitative maps are ratios, in which the coil cancels."""
+MIN_SPAN = 2.2
+"""Across a gland under a surface coil the smooth part of the signal varies by less than this factor."""
+SAMPLES = 4000
+
+
+def correct_shading(study: Study) -> tuple[Study, list[str]]:
+    """The study with its channels levelled, and the names of those that were steeply shaded.
+
+    A PZ is thin, so only steep shading matters when it is assessed alone.
+    The log signal in the gland is fitted by a cubic in space, beside ADC and the zone, which account for the tissue.
+    """
+    points = mask_points(study.assessed if study.gland is None else study.gland)
+    points = points[:: len(points) // SAMPLES + 1]
+    if "adc" not in study.channels or len(points) < 300:
+        return study, []
+    centre, reach = points.mean(0), np.ptp(points, axis=0) / 2 + 1
+    adc = values_at(study.channels["adc"], points) / 1000
+    tissue = [
+        np.ones(len(points)),
+        adc,
+        adc**2,
+        *(values_at(mask, points) for mask in list(study.zones.values())[:1]),
+    ]
+    smooth = _powers((points - centre) / reach)
+    design = np.column_stack([smooth, *tissue])
+    always = "tz" in study.zones and study.assessed.GetDepth() >= 3
+    channels, corrected = dict(study.channels), []
+    for name in (name for name in SHADED if name in channels):
+        image = channels[name]
+        signal = values_at(image, points)
+        weights = np.linalg.lstsq(
+            design, np.log(np.maximum(signal, 0.05 * abs(np.median(signal)) + 1e-30)), rcond=None
+        )[0][: smooth.shape[1]]
+        low, high = np.percentile(smooth @ weights, (2, 98))
+        if high - low > np.log(MIN_SPAN):
+            corrected.append(name)
+        if always or name in corrected:
+            values = sitk.GetArrayViewFromImage(image)
+            everywhere = np.clip(
+                (to_points(np.argwhere(np.ones(values.shape, bool)), image) - centre) / reach, -1.2, 1.2
+            )
+            field = np.clip(_powers(everywhere.astype(np.float32)) @ weights, low - 0.3, high + 0.5).reshape(
+                values.shape
+            )
+            channels[name] = on_grid((values * np.exp(-field)).astype(np.float32), image)
+    return replace(study, channels=channels), corrected
+
+
+def _powers(points: np.ndarray) -> np.ndarray:
+    x, y, z = points.T
+    return np.column_stack([x, y, z, x * x, x * y, y * y, y * z, z * z, x * x * y, y * y * y])
