@@ -5,15 +5,21 @@ PROSTATE_MODELS := ProstateCancerLocalization/prostate_localization/models
 SITES := ljubljana mslesseg tabriz
 export MRLESION_DATA := $(abspath $(DATA))
 
+# What runs on the libraries that Slicer 5.10 bundles, with no torch.
+WITHOUT_TORCH := $(addprefix Testing/,common/io/test_nifti.py common/io/test_vendors.py common/registration \
+  common/test_geometry.py common/test_images.py prostate/classifier prostate/evaluation prostate/maps \
+  prostate/test_pipeline.py lesion/anatomy/test_anatomy.py)
+
 .PHONY: demo test bench prostate-accuracy lesion-accuracy lesion-model anatomy-model zone-model prostate-models
 
 demo: .venv/demo
 	$(BIN)/python Testing/demo.py demo-output
 
-test: .venv/dev
+test: .venv/dev .venv/slicer-5.10/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	.venv/slicer-5.10/bin/pytest -q $(WITHOUT_TORCH)
 	$(BIN)/pytest
 
 bench: .venv/dev
@@ -72,4 +78,11 @@ TORCH ?= torch==2.13.0
 
 .venv/dev: .venv/demo
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/slicer-5.10/ready: pyproject.toml | .venv/demo
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet numpy==2.0.2 scipy==1.13.1 SimpleITK==2.5.2 pydicom==2.4.4 \
+	  pillow matplotlib nibabel pytest scikit-learn
+	$(@D)/bin/pip install --quiet --no-deps --editable .
 	touch $@

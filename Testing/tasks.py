@@ -33,7 +33,7 @@ def fail(how, *, progress):
 
 def case_task(case, output):
     """What a case does is in its name."""
-    marker = case.folder / "started"
+    marker = case.folder / ".started"
     first = not marker.exists()
     marker.write_text(str(os.getpid()))
     if case.name == "crash" or (case.name == "once" and first):

@@ -1,17 +1,21 @@
 """Files saved in each format version, kept in formats/ and never rewritten, still give what they gave then."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 from lesion_uda.segmentation.model import load_model
 from lesion_uda.settings import Decision
 from mr_lesion_common.network.numpy_unet import NumpyUNet
+from mr_lesion_common.review.worklist import Worklist
+from prostate_localization.classifier.model import load_model as load_prostate_model
 from prostate_localization.pipeline import predict
 from prostate_localization.settings import Settings
 from prostate_localization.slicer_module.logic import ProstateCancerLocalizationLogic
-from support import ROOT, open_scene
+from support import ROOT, open_scene, write_case
 
 FORMATS = ROOT / "Testing/formats"
 
@@ -41,3 +45,40 @@ def test_unet(version, decision):
     log_odds = NumpyUNet(model.network)(np.linspace(0, 2, 64).reshape(1, 8, 8))
     assert log_odds[0].diagonal()[::3].tolist() == pytest.approx([-3.99263, -4.00474, -4.00591], abs=1e-4)
     assert model.decision == decision
+
+
+def test_prostate_model_2(pelvis):
+    result = predict(
+        {name: pelvis[name] for name in ("t2", "adc")},
+        None,
+        Settings(FORMATS / "prostate-2.json"),
+        zones=pelvis["gland"] * 2 - pelvis["pz"],
+    )
+    model = load_prostate_model(FORMATS / "prostate-2.json")
+    assert (model.zone, model.computed_high_b) == ("tz", True) and model.gland_level is not None
+    assert result.record["model"]["TZ"]["name"] == "prostate-2.json" and result.voxels
+
+
+def test_review_2(tmp_path):
+    scene = open_scene(FORMATS / "review-2.mrb", tmp_path)
+    logic = ProstateCancerLocalizationLogic(scene)
+    review = logic.reopen(scene.GetFirstNodeByClass("vtkMRMLScriptedModuleNode"))
+    logic.adjust(review, sensitivity=0.5)
+    assert [(row["Review"], row["PI-RADS"]) for row in review.listed] == [
+        ("accepted", "4"),
+        ("rejected", ""),
+        ("accepted, added", ""),
+    ]
+    assert (review.label, set(review.inputs)) == ("Case 7", {"adc", "hbv", "zones"})
+
+
+def test_reading_progress_1(tmp_path):
+    write_case(tmp_path / "cohort/a", {"adc": sitk.Image([2] * 3, sitk.sitkUInt8)})
+    (folder := tmp_path / "cohort-results/reviewed/.progress").mkdir(parents=True)
+    shutil.copy(FORMATS / "reading-1.json", folder / "a.json")
+    entries, _ = Worklist(tmp_path / "cohort").load_progress("a")
+    assert [(entry.status, dict(entry.notes)) for entry in entries] == [
+        ("accepted", {"PI-RADS": "4"}),
+        ("rejected", {}),
+        ("accepted, added", {}),
+    ]

@@ -15,8 +15,10 @@ ctkMacroCompilePythonScript(
     io/cohort.py
     io/dicom/__init__.py
     io/dicom/frames.py
+    io/dicom/seg.py
     io/dicom/series.py
     io/dicom/terminology.py
+    io/itk.py
     io/limits.py
     io/nifti.py
     io/output.py

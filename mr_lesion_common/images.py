@@ -1,5 +1,6 @@
 """Reading images, and checking that they are what their role needs."""
 
+import gzip
 import math
 import zlib
 from pathlib import Path
@@ -11,11 +12,11 @@ from .errors import InputError
 from .geometry import on_grid
 from .io import nifti
 from .io.dicom import Fits
+from .io.itk import read_with_itk
 from .io.limits import check_size
 from .io.provenance import Provenance
 
 READERS = {
-    **dict.fromkeys((".nii.gz", ".nii"), "NiftiImageIO"),
     **dict.fromkeys((".seg.nrrd", ".nrrd", ".nhdr"), "NrrdImageIO"),
     **dict.fromkeys((".mha", ".mhd"), "MetaImageIO"),
 }
@@ -25,38 +26,30 @@ SHIFTED_SHARE = 0.2
 
 
 def read_image(path: str | Path, role: str = "image", fits: Fits | None = None) -> sitk.Image:
-    """A NIfTI, NRRD, MetaImage or DICOM file, or a DICOM folder.
+    """A NIfTI, NRRD, MetaImage, DICOM or DICOM SEG file, or a DICOM folder.
 
     From a folder of several series, the one that `fits` is taken; `FOLDER#7` takes series number 7.
     """
     path = Path(path)
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)  # ITK would log the paths of patients' files.
     suffix = image_suffix(path)
     if suffix is None or path.is_dir():
+        from .io.dicom.seg import read_seg
         from .io.dicom.series import find_series
 
-        return find_series(path, role, fits).volume()
+        return seg if (seg := read_seg(path)) is not None else find_series(path, role, fits).volume()
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
-    nifti.allow_slight_shear()
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    reader.SetImageIO(READERS[suffix])
     try:
-        reader.ReadImageInformation()
-        check_size(math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), str(path))
-        placement = nifti.read_placement(path, reader) if suffix.startswith(".nii") else None
-        image = reader.Execute()
-    except (RuntimeError, OSError, EOFError, zlib.error) as error:
-        cause = str(error).strip().splitlines()[-1]
-        raise InputError(f"{path} is damaged or cut short ({cause}). Copy or export it again.") from error
-    if placement:
-        image.SetMetaData(nifti.PLACEMENT_TAG, placement)
+        image = nifti.read_nifti(path) if suffix.startswith(".nii") else read_with_itk(path, READERS[suffix])
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is damaged or cut short ({error}). Copy or export it again.") from error
     return Provenance(path.name).attach(image)
 
 
 def image_suffix(path: Path) -> str | None:
-    return next((suffix for suffix in READERS if path.name.lower().endswith(suffix)), None)
+    return next(
+        (suffix for suffix in (".nii.gz", ".nii", *READERS) if path.name.lower().endswith(suffix)), None
+    )
 
 
 def as_intensity(image: sitk.Image, name: str) -> sitk.Image:
@@ -100,8 +93,8 @@ def as_mask(image: sitk.Image, name: str, *, may_be_empty: bool = False) -> sitk
 
     One that `may_be_empty`, such as a mask of lesions, may also number any count of them.
     """
-    if image.HasMetaDataKey("Segment0_ID") and image.GetNumberOfComponentsPerPixel() > 1:
-        image = on_grid(sitk.GetArrayViewFromImage(image).max(-1), image)
+    if image.HasMetaDataKey("Segment0_ID") and "vector" in image.GetPixelIDTypeAsString():
+        image = on_grid(sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1).max(-1), image)
     image = _as_volume(image, name)
     values = sitk.GetArrayViewFromImage(image)
     mask = values >= 0.5 if values.dtype.kind == "f" else values > 0

@@ -13,7 +13,7 @@ from mr_lesion_common.progress import Progress, Step, silent
 from mr_lesion_common.report import read_result_files, write_result
 
 from .anatomy.regions import find_anatomy
-from .naming import is_flair
+from .naming import is_flair, role_of_file
 from .pipeline import segment
 from .result import LesionResult
 from .settings import Settings
@@ -26,6 +26,7 @@ def segment_files(
     *,
     brain: Path | None = None,
     also: Sequence[Path] = (),
+    notes: Sequence[str] = (),
     progress: Progress = silent,
 ) -> LesionResult:
     """The paper's adaptation, if interrupted, goes on from `<output>.checkpoint`."""
@@ -36,6 +37,7 @@ def segment_files(
 
     resumable = output.resolve() if settings.adapt == "paper" else None
     result = segment(image, settings, brain=mask, also=others, resume_beside=resumable, progress=progress)
+    result.record["warnings"] += notes
     write_result(result, output, {"flair": image}, progress=progress)
     if resumable:
         checkpoint_path(resumable).unlink(missing_ok=True)
@@ -43,12 +45,15 @@ def segment_files(
 
 
 def segment_case(case: Case, output: Path, settings: Settings, *, progress: Progress = silent) -> None:
-    segment_files(flair_path(case), output, settings, brain=case.files.get("brain"), progress=progress)
+    flair, brain = flair_path(case), case.named_by(role_of_file).files.get("brain")
+    segment_files(
+        flair, output, settings, brain=brain, notes=case.describe_unused([flair, brain]), progress=progress
+    )
 
 
 def flair_path(case: Case) -> Path:
     """A case's 'flair', or else its DICOM 'study' folder."""
-    if (flair := case.files.get("flair") or case.files.get("study")) is None:
+    if (flair := case.named_by(role_of_file).files.get("flair") or case.files.get("study")) is None:
         raise InputError(
             f"{case.folder} has no FLAIR. Add flair.nii.gz, or a DICOM folder named flair or study."
         )

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
+from mr_lesion_common.errors import InputError
 from mr_lesion_common.geometry import crop_around, crop_to, on_grid
 from mr_lesion_common.images import as_intensity, as_mask
 from mr_lesion_common.io.cohort import read_cohort
-from mr_lesion_common.io.provenance import check_together
+from mr_lesion_common.io.provenance import Provenance, check_together
 from mr_lesion_common.measures.lesions import paint
 from mr_lesion_common.network.numpy_unet import NumpyUNet
 from mr_lesion_common.progress import Progress, Step, silent
@@ -48,6 +49,8 @@ def segment(
     with timed(timings, "preparation"):
         inputs = {"FLAIR": flair} | ({} if brain is None else {"Brain mask": brain})
         check_together({f"the {name}": image for name, image in inputs.items()})
+        if (kind := Provenance.of(flair).header_says) not in ("", "FLAIR"):
+            raise InputError(f"The FLAIR is a {kind} image by its DICOM header. Choose the FLAIR series.")
         flair = as_intensity(flair, "The FLAIR")
         brain = None if brain is None else as_mask(brain, "The brain mask")
         model = load_model(settings.model or SHIPPED_MODEL)

@@ -20,9 +20,10 @@ ADC_SCALES = (1.0, 10.0, 1e3, 1e6, 1e12)
 """From 1e-6, 1e-5 and 1e-3 mm²/s, from mm²/s and from m²/s."""
 
 _NAMES = {
-    "adc": r"(?<!e)adc|apparent.?diff",
-    "dwi": r"multi-b",
-    "hbv": r"hbv|high.?b|calc.?b|(?<![a-z])b.?[1-3]\d00(?!\d)",
+    "eadc": r"(?<![a-z])e.?adc|exponential|exp.?adc",
+    "adc": r"adc|apparent.?diff",
+    "dwi": r"multi-b|frames volume sequence",
+    "hbv": r"hbv|high.?b|calc.?b|b.?[1-3]\d00(?!\d)",
     **{name: rf"(?<![a-z]){name[0]}.?{name[1:]}(?![a-z])" for name in DCE_MAPS},
     "t2": r"t2(?!\*|.?star|.?map)",
     "pz": r"(?<![a-z])pz(?![a-z])|peripheral",
@@ -48,8 +49,14 @@ def guess_role(name: str) -> str | None:
     """The channel, 'dwi' or 'pz' that a series or node of this name most likely is."""
     if re.search(r"locali[sz]er|scout|survey|probability", name, re.IGNORECASE):
         return None
+    said = re.search(r"\[(eADC|ADC|FA|phase|multi-b|b(\d+))\]$", name)
+    # A DICOM header outranks the name. But GE's maps carry their series' b-value and no other sign.
+    if said and not re.search(_NAMES["adc" if said[2] else "eadc"], name[: said.start()], re.IGNORECASE):
+        return "hbv" if said[2] and int(said[2]) >= 1000 else {"ADC": "adc", "multi-b": "dwi"}.get(said[1])
     role = next((role for role, pattern in _NAMES.items() if re.search(pattern, name, re.IGNORECASE)), None)
-    return None if role == "t2" and re.search("sag|cor(?!r)", name, re.IGNORECASE) else role
+    return (
+        None if role == "eadc" or (role == "t2" and re.search("sag|cor(?!r)", name, re.IGNORECASE)) else role
+    )
 
 
 def named_like(role: str) -> Callable[[str], bool]:

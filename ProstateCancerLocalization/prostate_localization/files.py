@@ -15,6 +15,7 @@ from mr_lesion_common.io.output import atomic_folder, check_new_folder
 from mr_lesion_common.io.provenance import describe_inputs
 from mr_lesion_common.measures.lesions import voxel_ml
 from mr_lesion_common.progress import Progress, Step, silent
+from mr_lesion_common.registration.rigid import move
 from mr_lesion_common.report import read_result_files, write_result
 from mr_lesion_common.reporting import page
 from mr_lesion_common.reporting.overlay import BLUE, GREEN, Layer, Slices
@@ -35,18 +36,32 @@ SHIPPED_CHANNELS = ("t2", "adc", "hbv", "ktrans")
 
 
 def predict_files(
-    files: StudyFiles, output: Path, settings: Settings, *, progress: Progress = silent
+    files: StudyFiles,
+    output: Path,
+    settings: Settings,
+    *,
+    notes: Sequence[str] = (),
+    progress: Progress = silent,
 ) -> ProstateResult:
     check_new_folder(output)
     progress(Step("Reading"))
     study = read_study(files, _wanted(settings))
     result = analyse(study, settings, progress=progress).result(settings)
-    write_result(result, output, {**study.zones, **study.channels}, progress=progress)
+    result.record["warnings"] += notes
+    # A DICOM SEG is drawn on its series as that was aligned.
+    motions = result.record["motions"]
+    placed = {
+        name: move(image, np.array(motions[name])) if name in motions else image
+        for name, image in study.channels.items()
+    }
+    write_result(result, output, {**study.zones, **placed}, progress=progress)
     return result
 
 
 def predict_case(case: Case, output: Path, settings: Settings, *, progress: Progress = silent) -> None:
-    predict_files(StudyFiles.of_case(case, _wanted(settings)), output, settings, progress=progress)
+    files = StudyFiles.of_case(case, _wanted(settings))
+    used = [*files.channels.values(), files.pz, files.zones, files.gland, files.dicom_study, files.dwi]
+    predict_files(files, output, settings, notes=case.describe_unused(used), progress=progress)
 
 
 def read_result(folder: Path, case: Case) -> tuple[ProstateResult, Study]:

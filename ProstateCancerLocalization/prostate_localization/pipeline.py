@@ -64,6 +64,7 @@ def analyse(study: Study, settings: Settings, *, progress: Progress = silent) ->
         "rough_gland": prepared.rough_gland,
         "seed": None,
         "moved_mm": prepared.moved_mm,
+        "motions": prepared.motions,
         "timings_s": timings,
         "warnings": prepared.warnings,
     }

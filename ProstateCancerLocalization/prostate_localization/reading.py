@@ -1,5 +1,6 @@
 """A study from files, by the same code for prediction, batches, training and evaluation."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from mr_lesion_common.io.provenance import Provenance
 
 from .channels import guess_role, label, named_like
 from .maps.dwi import diffusion_maps
-from .maps.frames import diffusion_frames, read_diffusion
+from .maps.frames import diffusion_frames, diffusion_series, read_diffusion
 from .study import Study
 from .zones.masks import given_zones
 
@@ -31,14 +32,21 @@ class StudyFiles:
     @classmethod
     def of_case(cls, case: Case, channels: Sequence[str]) -> "StudyFiles":
         """The files of a cohort's case; a DICOM folder named 'study' supplies the channels that it lacks."""
-        files = case.files
+        files = case.named_by(role_of_file).files
         return cls(
             {name: files[name] for name in channels if name in files},
             None if "zones" in files else files.get("pz"),
             files.get("gland"),
             files.get("study"),
+            dwi=files.get("dwi") if "adc" in channels and "adc" not in files else None,
             zones=files.get("zones"),
         )
+
+
+def role_of_file(stem: str) -> str | None:
+    """For a cohort's files that are named as in BIDS or PI-CAI, or by their series."""
+    ending = re.search(r"(?:^|[_-])(dwi|gland|zones|lesion)$", stem)
+    return guess_role(stem) or (ending and ending[1])
 
 
 def read_study(files: StudyFiles, wanted: Sequence[str]) -> Study:
@@ -70,7 +78,7 @@ def pick_channels(study: Path, names: Sequence[str]) -> dict[str, sitk.Image]:
         if series := choose_series(found, f"{label(name)} image (--channel {name}=F)", named_like(name)):
             picked[name] = series.volume()
     missing = {"adc", "hbv"} & set(names) - set(picked)
-    if missing and (series := choose_series(found, "multi-b DWI (--dwi F)", named_like("dwi"))):
+    if missing and (series := diffusion_series(found)):
         picked |= {
             name: image for name, image in diffusion_maps(diffusion_frames(series)).items() if name in missing
         }

@@ -6,8 +6,9 @@ import SimpleITK as sitk
 from mr_lesion_common.images import read_image
 from prostate_localization.classifier.model import SHIPPED, load_model
 from prostate_localization.cli import main
+from prostate_localization.phantom import make_phantom
 from prostate_localization.settings import PRESETS
-from support import array, overlap, read_csv
+from support import array, overlap, read_csv, write_case
 
 
 def run(*arguments):
@@ -92,3 +93,32 @@ def test_a_trained_model_takes_its_own_channels_in_a_batch(cohort, tmp_path, pre
         for path in (tmp_path / "out/case-0/lesions.nii.gz", cohort / "case-0/lesion.nii.gz")
     )
     assert found[truth].mean() > 0.5
+
+
+def test_a_batch_knows_bids_and_pi_cai_names_lists_the_rest_and_follows_changed_inputs(pelvis, tmp_path):
+    cohort, output = tmp_path / "cohort", tmp_path / "out"
+    bids = {
+        "anat/sub-1_T2w": "t2",
+        "dwi/sub-1_ADC": "adc",
+        "dwi/sub-1_highb": "hbv",
+        "anat/sub-1_label-pz_mask": "pz",
+    }
+    for name, role in bids.items():
+        write_case((cohort / "sub-1/ses-a" / name).parent, {name.partition("/")[2]: pelvis[role]})
+    pi_cai = {"1_10_t2w": "t2", "1_10_cor": "t2", "1_10_adc": "adc", "1_10_hbv": "hbv", "pz": "pz"}
+    write_case(cohort / "1", {name: pelvis[role] for name, role in pi_cai.items()}, ".mha")
+    assert run("batch", cohort, "--workers", 1, "-o", output) == 0
+    rows = read_csv(output / "summary.csv")
+    assert [(row["Case"], row["Lesions"], row["Message"]) for row in rows] == [
+        ("1", "1", "Not used: 1_10_cor.mha."),
+        ("sub-1_ses-a", "1", ""),
+    ]
+    assert all(
+        json.loads((output / row["Case"] / "run.json").read_text())["channels"] == ["t2", "adc", "hbv"]
+        for row in rows
+    )
+    benign = make_phantom(lesions=())
+    write_case(cohort / "1", {name: benign[role] for name, role in pi_cai.items()}, ".mha")
+    assert run("batch", cohort, "--workers", 1, "-o", output) == 0
+    assert [row["Lesions"] for row in read_csv(output / "summary.csv")] == ["0", "1"]
+    assert [path.name for path in (output / "superseded").iterdir()] == ["1"]

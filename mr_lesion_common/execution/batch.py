@@ -15,8 +15,8 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from ..errors import CRASHED, InputError, explain
-from ..io.cohort import Case, case_folders, list_case
-from ..io.output import Row, atomic_file, check_new_folder, write_csv
+from ..io.cohort import Case, case_folders, case_name, fingerprint, list_case
+from ..io.output import Row, atomic_file, check_new_folder, unused_path, write_csv
 from ..progress import Progress, Step, silent
 from .threads import usable_cores
 
@@ -53,7 +53,9 @@ def run_batch(
     if output.is_relative_to(Path(cohort).resolve()):
         raise InputError(f"The output {output} lies inside the cohort. Choose a folder outside it.")
     _claim(output, {"cohort": Path(cohort).resolve().name, "settings": job.settings}, Path(cohort).resolve())
-    waiting = [folder for folder in folders if not (output / folder.name / "run.json").exists()]
+    for folder in folders:
+        _set_aside_if_changed(folder, output)
+    waiting = [folder for folder in folders if not (output / case_name(folder) / "run.json").exists()]
     errors: dict[Path, str] = {}
     outcomes = (
         _on_cluster(job.task, waiting, output, scheduler)
@@ -67,7 +69,7 @@ def run_batch(
                 errors[folder] = error
                 progress(Step("Cases", len(folders) - len(waiting) + len(errors), len(folders)))
     finally:
-        rows = [_summary(folder.name, output, errors.get(folder), job.columns) for folder in folders]
+        rows = [_summary(case_name(folder), output, errors.get(folder), job.columns) for folder in folders]
         with atomic_file(output / "summary.csv") as scratch:
             fullest = max(rows, key=len)
             write_csv(scratch, rows, list(fullest))
@@ -94,6 +96,20 @@ def _claim(output: Path, identity: dict[str, str], cohort: Path) -> None:
         scratch.write_text(json.dumps(identity | {"path": str(cohort)}))
 
 
+def _set_aside_if_changed(folder: Path, output: Path) -> None:
+    """A result whose inputs have changed moves to `superseded`, and its case is run again."""
+    result, noted, now = (
+        output / case_name(folder),
+        output / ".inputs" / case_name(folder),
+        fingerprint(folder),
+    )
+    if result.exists() and noted.exists() and noted.read_text() != now:
+        (output / "superseded").mkdir(exist_ok=True)
+        result.rename(unused_path(output / "superseded" / result.name))
+    noted.parent.mkdir(exist_ok=True)
+    noted.write_text(now)
+
+
 def _summary(name: str, output: Path, error: str | None, columns: dict[str, str]) -> Row:
     path = output / name / "run.json"
     if not path.exists():
@@ -108,8 +124,8 @@ def _summary(name: str, output: Path, error: str | None, columns: dict[str, str]
 
 def _attempt(task: Task, folder: Path, output: Path) -> str:
     try:
-        if not (output / folder.name / "run.json").exists():  # A lost worker may have got this far.
-            task(list_case(folder), output / folder.name)
+        if not (output / case_name(folder) / "run.json").exists():  # A lost worker may have got this far.
+            task(list_case(folder), output / case_name(folder))
     except Exception as error:
         return explain(error)
     return ""

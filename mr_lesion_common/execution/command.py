@@ -1,6 +1,7 @@
 """What both command lines share: exit statuses, one-line errors and the progress bar."""
 
 import argparse
+import io
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -59,12 +60,14 @@ class CommandLine:
         """0 for success, 2 for bad input, 130 when interrupted, and 1 for another failure."""
         arguments = self.parser.parse_args(argv)
         bar = _Bar()
+        if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name may hold what the terminal cannot show.
+            sys.stdout.reconfigure(errors="backslashreplace")
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return arguments.action(arguments, bar) or 0
         except KeyboardInterrupt:
             status, message = 130, "Interrupted."
-        except (InputError, OSError, MemoryError) as error:
+        except Exception as error:
             status, message = 2 if isinstance(error, InputError) else 1, explain(error)
         finally:
             bar.close()

@@ -1,6 +1,8 @@
 """Cohorts: a folder of case folders, each with one image a role."""
 
-from collections.abc import Iterable, Sequence
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +10,8 @@ import SimpleITK as sitk
 
 from ..errors import InputError
 from ..images import image_suffix, read_image
+
+BIDS_EXTRAS = ("code", "derivatives", "sourcedata", "phenotype")
 
 
 @dataclass(frozen=True)
@@ -17,12 +21,31 @@ class Case:
 
     @property
     def name(self) -> str:
-        return self.folder.name
+        return case_name(self.folder)
 
     @property
     def person(self) -> str:
         """Cases whose names agree up to `_ses-` are one person."""
         return self.name.lower().split("_ses-")[0]
+
+    def named_by(self, role_of: Callable[[str], str | None]) -> "Case":
+        """With each file under the role that its name suggests. One named exactly for a role comes first."""
+        files: dict[str, Path] = {}
+        for stem, path in self.files.items():
+            role = role_of(stem)
+            role = stem if role is None or role in self.files else role
+            if role in files:
+                raise InputError(
+                    f"{self.folder} has both {files[role].name} and {path.name} as its {role}. Keep one."
+                )
+            files[role] = path
+        return Case(self.folder, files)
+
+    def describe_unused(self, used: Iterable[Path | None]) -> list[str]:
+        """A note of the images that are neither `used` nor the reference, if there are any."""
+        taken = {*used, self.files.get("lesion")}
+        names = [path.name for path in self.files.values() if path not in taken]
+        return [f"Not used: {', '.join(names)}."] if names else []
 
     def path(self, role: str) -> Path:
         if role not in self.files:
@@ -46,15 +69,35 @@ def case_folders(cohort: Path) -> list[Path]:
     if not cohort.is_dir():
         raise InputError(f"The cohort {cohort} is not a folder. Give the folder that holds the case folders.")
     folders = [path for path in _visible(cohort) if path.is_dir() and any(_visible(path))]
+    if any(folder.name.startswith("sub-") for folder in folders):
+        folders = [folder for folder in folders if folder.name not in BIDS_EXTRAS]
+    folders = [case for folder in folders for case in sorted(folder.glob("ses-*/")) or [folder]]
     if not folders:
         raise InputError(f"The cohort {cohort} has no cases. Put each case's images in a folder of its own.")
     return folders
 
 
+def case_name(folder: Path) -> str:
+    return f"{folder.parent.name}_{folder.name}" if folder.name.startswith("ses-") else folder.name
+
+
+def fingerprint(folder: Path) -> str:
+    """Changes when any file of a case does."""
+    digest = hashlib.sha256()
+    for path in sorted(
+        path for path in folder.rglob("*") if path.is_file() and not path.name.startswith(".")
+    ):
+        with path.open("rb") as file:
+            digest.update(
+                os.fsencode(path.relative_to(folder)) + hashlib.file_digest(file, "sha256").digest()
+            )
+    return digest.hexdigest()
+
+
 def list_case(folder: Path) -> Case:
     """The images in a case's folder, by role."""
     files: dict[str, Path] = {}
-    for path in _visible(folder):
+    for path in _entries(folder):
         suffix = "" if path.is_dir() else image_suffix(path)
         if suffix is None:
             continue
@@ -67,3 +110,12 @@ def list_case(folder: Path) -> Case:
 
 def _visible(folder: Path) -> Iterable[Path]:
     return (path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "__MACOSX")))
+
+
+def _entries(folder: Path) -> Iterable[Path]:
+    """A case's files and DICOM folders. BIDS keeps its files one level down."""
+    for path in _visible(folder):
+        nested = (
+            path.name in ("anat", "dwi", "perf") and path.is_dir() and any(map(image_suffix, path.iterdir()))
+        )
+        yield from _visible(path) if nested else [path]

@@ -1,12 +1,14 @@
 """Results appear whole or not at all, and never take the place of something that is not a result."""
 
 import csv
+import errno
 import glob
 import itertools
 import math
 import os
 import shutil
-import tempfile
+import time
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,19 +18,35 @@ from ..errors import InputError
 Row = dict[str, int | float | str]
 
 
+PARTIAL = ".partial-"
+STALE_SECONDS = 3600
+
+
 def check_new_folder(folder: Path) -> None:
     """Refuse, before any work, an output that is taken or cannot be made."""
+    _check_empty(folder)
     _check_writable(folder)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+
+
+def _check_empty(folder: Path) -> None:
+    if folder.exists() and (
+        not folder.is_dir()
+        or any(PARTIAL not in path.name and path.name != "lost+found" for path in folder.iterdir())
+    ):
         raise InputError(f"The output {folder} already exists and is not empty. Choose a new folder.")
 
 
 def _check_writable(path: Path) -> None:
-    parent = next(parent for parent in path.resolve().parents or [path] if parent.exists())
-    if not (parent.is_dir() and os.access(parent, os.W_OK)):
+    """By trying, as permission bits say nothing of a share's access lists."""
+    path = path.resolve()
+    parent = path if path.is_dir() else next(parent for parent in path.parents if parent.exists())
+    try:
+        (probe := parent / f"{PARTIAL}{uuid.uuid4().hex}").mkdir()
+        probe.rmdir()
+    except OSError as error:
         raise InputError(
             f"The output {path} cannot be made: {parent} is not a writable folder. Choose another."
-        )
+        ) from error
 
 
 def check_new_file(path: Path) -> None:
@@ -53,12 +71,28 @@ def atomic_folder(folder: str | Path) -> Iterator[Path]:
     """A scratch folder that becomes `folder`, which must be new or empty, if the block succeeds."""
     folder = Path(folder).resolve()
     check_new_folder(folder)
-    with _beside(folder) as scratch:
+    # One that exists stays, as it may be a mount point or a shell's own folder; its files then come with run.json last.
+    existed = folder.is_dir()
+    with _beside(folder / "result" if existed else folder) as scratch:
         scratch.mkdir()
         yield scratch
-        if folder.exists():
-            folder.rmdir()
-        scratch.rename(folder)
+        try:
+            if existed:
+                (claim := folder / f"{PARTIAL}claim").mkdir()
+                try:
+                    _check_empty(folder)
+                    for path in sorted(scratch.iterdir(), key=lambda path: path.name == "run.json"):
+                        path.rename(folder / path.name)
+                finally:
+                    claim.rmdir()
+            else:
+                scratch.rename(folder)
+        except OSError as error:
+            if error.errno in (errno.EEXIST, errno.ENOTEMPTY):
+                raise InputError(
+                    f"The output {folder} was taken by another run meanwhile. Choose a new folder."
+                ) from error
+            raise
 
 
 @contextmanager
@@ -73,14 +107,29 @@ def atomic_file(path: str | Path) -> Iterator[Path]:
 @contextmanager
 def _beside(target: Path) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
-    prefix = f".{target.name}.partial-"
-    for leftover in target.parent.glob(glob.escape(prefix) + "*"):  # From a run that was killed.
-        shutil.rmtree(leftover, ignore_errors=True)
-    holder = Path(tempfile.mkdtemp(prefix=prefix, dir=target.parent))
+    prefix = f".{target.name}{PARTIAL}"
+    for leftover in target.parent.glob(glob.escape(prefix) + "*"):
+        if _is_abandoned(leftover):
+            shutil.rmtree(leftover, ignore_errors=True)
+    # Not mkdtemp, whose owner-only access list would stay on the result on Windows.
+    holder = target.parent / f"{prefix}{uuid.uuid4().hex[:8]}-{os.getpid()}"
+    holder.mkdir()
     try:
         yield holder / target.name
     finally:
         shutil.rmtree(holder, ignore_errors=True)
+
+
+def _is_abandoned(holder: Path) -> bool:
+    """Whether the run that made it was killed."""
+    try:
+        if os.name == "posix":
+            os.kill(int(holder.name.rpartition("-")[2]), 0)
+        return time.time() - holder.stat().st_mtime > STALE_SECONDS
+    except (ProcessLookupError, ValueError):
+        return True
+    except OSError:
+        return False
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]], columns: Sequence[str]) -> None:

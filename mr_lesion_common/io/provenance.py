@@ -21,6 +21,8 @@ class Provenance:
     study: str = ""
     frames: list[tuple[str, int]] = field(default_factory=list)
     """For DICOM, the file and frame behind each slice."""
+    header_says: str = ""
+    """For DICOM, what kind of image it is, as `Series.header_says`."""
 
     def attach(self, image: sitk.Image) -> sitk.Image:
         image.SetMetaData(TAG, json.dumps(asdict(self)))

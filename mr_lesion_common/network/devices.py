@@ -15,7 +15,8 @@ def run_on(name: str, job: Callable[[torch.device], T], warn: Callable[[str], No
     """Run `job` on the named device. If a GPU is missing or fails, say so and use the CPU."""
     if name != "cpu" and torch.cuda.is_available():
         try:
-            return job(torch.device("cuda"))
+            with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True):
+                return job(torch.device("cuda"))
         except RuntimeError as error:
             warn(f"The GPU failed ({str(error).partition(chr(10))[0]}), so the CPU was used.")
     elif name == "cuda":

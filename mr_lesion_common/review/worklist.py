@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..io.cohort import Case, case_folders, list_case
+from ..io.cohort import Case, case_folders, case_name, list_case
 from ..io.output import Row, atomic_file, write_csv
 from ..io.records import check_format
 from .entries import REJECTED, Entry
@@ -34,14 +34,15 @@ class Worklist:
         else:
             self.cohort, self.results = folder, folder.with_name(f"{folder.name}-results")
         self.reviewed = self.results / "reviewed"
-        self.names = [path.name for path in case_folders(self.cohort)]
+        self._folders = {case_name(path): path for path in case_folders(self.cohort)}
+        self.names = list(self._folders)
         if self.reviewed.name in self.names:
             raise InputError(
                 f"A case of {self.cohort} is named 'reviewed', as the reviewed results are. Rename it."
             )
 
     def case(self, name: str) -> Case:
-        return list_case(self.cohort / name)
+        return list_case(self._folders[name])
 
     def automatic(self, name: str) -> Path | None:
         return self.results / name if (self.results / name / "run.json").is_file() else None

@@ -11,7 +11,12 @@ import slicer
 
 from ..errors import InputError
 
-DICOM_SEG = {"highdicom": "highdicom>=0.23"}
+DICOM_SEG = {
+    "highdicom": "highdicom>=0.23"
+    if int(importlib.metadata.version("pydicom")[0]) > 2
+    else "highdicom==0.22.*"
+}
+"""Later ones would replace the pydicom of Slicer 5.10."""
 EVALUATION = {"sklearn": "scikit-learn>=1.6", "matplotlib": "matplotlib>=3.8"}
 
 

@@ -37,4 +37,9 @@ def on_startup(samples: list[dict[str, Any]]) -> None:
             for sample in samples:
                 logic.registerCustomSampleDataSource(category=CATEGORY, **sample)
 
-    slicer.app.connect("startupCompleted()", register)
+    if (
+        window := slicer.util.mainWindow()
+    ) and window.visible:  # The folder was dropped onto a running Slicer.
+        register()
+    else:
+        slicer.app.connect("startupCompleted()", register)

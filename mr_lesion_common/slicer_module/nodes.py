@@ -217,6 +217,9 @@ def candidates(scene: Any, class_name: str) -> list[Node]:
         if node.GetClassName() == class_name
         and not node.GetAttribute(OWNED)
         and not node.GetHideFromEditors()
+        and not node.GetAttribute(
+            "Sequences.BaseName"
+        )  # It shows one frame under the name of its whole series.
     ]
 
 

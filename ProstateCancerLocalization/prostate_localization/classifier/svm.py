@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
+from scipy.optimize import lsq_linear, nnls
 
 GAP = 1e-7
 """The relative duality gap at which to stop; the angle to the optimum is below its square root."""
@@ -81,7 +82,7 @@ class Problem:
                 break
             vertices = np.concatenate([vertices, target[:, None]], axis=1)
             vertices[:-1, -1] = vertex
-            weights = nnls(vertices, target, maxiter=50 * vertices.size)[0]
+            weights = _nonnegative_weights(vertices, target)
             w = vertices[:-1] @ weights / weights.sum()
             if w @ w < ZERO**2:
                 raise OverlapError(
@@ -115,6 +116,14 @@ class Problem:
             except OverlapError:
                 overlaps.append(grid[index])
         return solutions
+
+
+def _nonnegative_weights(vertices: np.ndarray, target: np.ndarray) -> np.ndarray:
+    if scipy.__version__.startswith(
+        ("1.12", "1.13", "1.14")
+    ):  # Their nnls is unstable, and Slicer 5.10 has one.
+        return np.maximum(lsq_linear(vertices, target, (0, np.inf), "bvls", 1e-14).x, 0)
+    return nnls(vertices, target, maxiter=50 * vertices.size)[0]
 
 
 class _Hull:

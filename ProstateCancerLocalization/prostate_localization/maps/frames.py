@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,8 +14,6 @@ from mr_lesion_common.geometry import on_grid
 from mr_lesion_common.images import image_suffix, read_image
 from mr_lesion_common.io.limits import check_size
 from mr_lesion_common.io.provenance import Provenance
-
-from ..channels import named_like
 
 if TYPE_CHECKING:
     from mr_lesion_common.io.dicom.frames import Frame
@@ -101,15 +99,40 @@ def read_diffusion(path: Path, b_values: Sequence[float] | None = None) -> Frame
             )
         values = _read_b_values(listed) if b_values is None else b_values
         return from_volumes(split(image), values, Provenance.of(image))
-    from mr_lesion_common.io.dicom.series import find_series
+    from mr_lesion_common.io.dicom.series import list_series
 
-    return diffusion_frames(find_series(path, "multi-b DWI", named_like("dwi")))
+    if (series := diffusion_series(list_series(path))) is None:
+        raise InputError(
+            f"{path} holds no diffusion images with two b-values or more. Give the original diffusion series."
+        )
+    return diffusion_frames(series)
+
+
+def diffusion_series(found: Sequence["Series"]) -> "Series | None":
+    """The multi-b series; or else the series of one b-value each that lie on one grid, as one."""
+    from mr_lesion_common.io.dicom.series import Series, choose_series
+
+    if series := choose_series(
+        [one for one in found if len(one.b_values) > 1], "multi-b DWI (--dwi F)", None
+    ):
+        return series
+    groups: dict[object, list[Frame]] = {}
+    for one in found:
+        first = one.frames[0]
+        weighted = one.b_values or first.b_value == 0 or "DIFFUSION" in first.image_type
+        if weighted and not first.kind and not re.search("adc|calc", one.description, re.IGNORECASE):
+            places = frozenset(tuple(frame.position.round(1)) for frame in one.frames)
+            groups.setdefault((first.header.Rows, first.header.get("EchoTime"), places), []).extend(
+                one.frames
+            )
+    joined = [Series(frames, found[0].folder) for frames in groups.values()]
+    return choose_series([one for one in joined if len(one.b_values) > 1], "multi-b DWI (--dwi F)", None)
 
 
 def diffusion_frames(series: "Series") -> Frames:
-    if any(frame.b_value is None for frame in series.frames):
-        raise InputError(f"{series.name} has images with no b-value. Give the original diffusion series.")
-    return from_volumes(*_unstack(series, lambda frame: frame.b_value or 0), series.provenance)
+    return from_volumes(
+        *_unstack(series, lambda frame: frame.b_value or 0), replace(series.provenance, header_says="")
+    )
 
 
 def split(image: sitk.Image) -> list[sitk.Image]:
@@ -137,9 +160,7 @@ def _dynamic_series(path: Path) -> "Series":
     groups: dict[object, list[Frame]] = {}
     for series in list_series(path):
         first = series.frames[0]
-        if (
-            first.b_value is None and "DERIVED" not in first.header.get("ImageType", [])
-        ) or series.folder.is_file():
+        if not (series.b_values or first.kind or "DERIVED" in first.image_type) or series.folder.is_file():
             shape = (
                 first.header.Rows,
                 first.header.Columns,

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.geometry import affine, crop_to, mask_points, padded
-from mr_lesion_common.registration.rigid import move, register
+from mr_lesion_common.geometry import affine, crop_to, padded
+from mr_lesion_common.registration.rigid import Registration, move, register
 
 from ..channels import label
 from ..study import Study
@@ -20,16 +20,13 @@ MIN_INFORMATION = 0.15
 MIN_SLICES = 5
 
 
-def align_to_t2(study: Study) -> tuple[Study, dict[str, float]]:
-    """The study with misplaced channels moved, and how far each was moved, in mm."""
+def align_to_t2(study: Study) -> tuple[Study, dict[str, Registration]]:
+    """The study with misplaced channels moved, and how each was."""
     channels = dict(study.channels)
-    moved: dict[str, float] = {}
+    moved: dict[str, Registration] = {}
     if "t2" not in channels:
         return study, moved
-    fixed, centre = (
-        crop_to(channels["t2"], padded(study.assessed, AROUND_MM)),
-        mask_points(study.assessed).mean(0),
-    )
+    fixed = crop_to(channels["t2"], padded(study.assessed, AROUND_MM))
     for names in _acquisitions(study):
         if min(fixed.GetDepth(), channels[names[0]].GetDepth()) < MIN_SLICES:
             continue
@@ -41,10 +38,7 @@ def align_to_t2(study: Study) -> tuple[Study, dict[str, float]]:
             )
         if found.degrees < MAX_DEGREES and found.after > max((1 + MIN_GAIN) * found.before, MIN_INFORMATION):
             for name in names:
-                channels[name], moved[name] = (
-                    move(channels[name], found.motion),
-                    round(found.distance_at(centre), 1),
-                )
+                channels[name], moved[name] = move(channels[name], found.motion), found
     return replace(study, channels=channels), moved
 
 

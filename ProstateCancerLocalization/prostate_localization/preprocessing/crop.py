@@ -19,7 +19,7 @@ from mr_lesion_common.images import as_intensity, as_magnitude
 
 from ..channels import adc_scale, label
 from ..study import Study
-from .swaps import check_contrasts
+from .swaps import check_contrasts, check_header
 
 MARGIN_MM = (40.0, 40.0, 24.0)
 MIN_COVERAGE = 0.95
@@ -37,6 +37,7 @@ def check_and_crop(study: Study) -> Study:
     place = "gland" if "tz" in zones else "PZ mask"
     channels, inside = {}, {}
     for name, given in study.channels.items():
+        check_header(name, given)
         image = as_intensity(given, f"The {label(name)} image")
         image = restore_zero(image, name)
         share = covered(points, image).mean()

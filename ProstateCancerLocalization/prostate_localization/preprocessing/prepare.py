@@ -18,6 +18,7 @@ from ..zones.segmentation import find_zones, locate_gland
 from .alignment import align_to_t2, describe_moves
 from .crop import check_and_crop
 from .shading import correct_shading
+from .swaps import check_diffusion
 
 MIN_SHARE_IN_GLAND = 0.6
 
@@ -31,6 +32,8 @@ class Prepared:
     warnings: list[str] = field(default_factory=list)
     rough_gland: bool = False
     """Whether the gland was only located, which serves for sides and levels but not for a volume."""
+    motions: dict[str, list[list[float]]] = field(default_factory=dict)
+    """For each channel that was moved, the 4 x 4 matrix from points of the T2 to its own."""
 
 
 def prepare(study: Study, *, register: bool = True) -> Prepared:
@@ -49,12 +52,17 @@ def prepare(study: Study, *, register: bool = True) -> Prepared:
     if given.zones and "t2" in study.channels and (found := locate_gland(study.channels["t2"])) is not None:
         _check_inside(cropped.assessed, found, "PZ mask" if len(study.zones) == 1 else "zone map")
     rough = study.gland is None and found is not None
-    study, moved = align_to_t2(cropped) if register else (cropped, {})
+    study, found_moves = align_to_t2(cropped) if register else (cropped, {})
+    centre = mask_points(study.assessed).mean(0)
+    moved = {name: round(one.distance_at(centre), 1) for name, one in found_moves.items()}
     study, levelled = correct_shading(replace(study, gland=found) if rough else study)
+    check_diffusion(study)
     warnings = describe_moves(moved) + [f"Steep coil shading was taken out of {labels(levelled)}."] * bool(
         levelled
     )
-    return Prepared(study, grid, moved, warnings, rough)
+    return Prepared(
+        study, grid, moved, warnings, rough, {name: one.motion.tolist() for name, one in found_moves.items()}
+    )
 
 
 def _with_zones(study: Study) -> Study:

@@ -1,5 +1,6 @@
 """Catching channels given in each other's place, where the images show it."""
 
+import re
 from collections.abc import Mapping
 from itertools import combinations
 
@@ -7,8 +8,14 @@ import numpy as np
 import SimpleITK as sitk
 
 from mr_lesion_common.errors import InputError
+from mr_lesion_common.geometry import mask_points, values_at
+from mr_lesion_common.io.provenance import Provenance
 
 from ..channels import label
+from ..study import Study
+
+MIN_HIGH_B = 750.0
+MAX_HIGH_B_CORRELATION, MAX_HIGH_B_SPREAD = 0.4, 0.75
 
 
 def check_contrasts(images: Mapping[str, sitk.Image], values: Mapping[str, np.ndarray]) -> None:
@@ -31,6 +38,36 @@ def check_contrasts(images: Mapping[str, sitk.Image], values: Mapping[str, np.nd
             raise _swapped("adc", "hbv", "High-b follows T2 and ADC does not")
 
 
+def check_diffusion(study: Study) -> None:
+    """Refuse an exponential ADC, and a low-b or perfusion image as high-b. Shading must be out already.
+
+    A single slice holds too little tissue to tell.
+    """
+    assessed, channels = study.assessed, study.channels
+    if "adc" not in channels or assessed.GetDepth() < 3:
+        return
+    points = mask_points(assessed)[::3]
+    values = {name: values_at(image, points) for name, image in channels.items()}
+    if (
+        "t2" in values and _correlation(values["t2"], values["adc"]) < -0.15
+    ):  # Fluid-rich gland is bright on both.
+        raise InputError(
+            "The ADC map looks like an exponential ADC: the gland's fluid is dark on it. Choose the plain ADC map."
+        )
+    if "hbv" not in values:
+        return
+    tissue = values["adc"] > 0.55 * np.median(values["adc"])
+    if _correlation(values["adc"][tissue], values["hbv"][tissue]) > MAX_HIGH_B_CORRELATION:
+        raise InputError(
+            "The High-b image is bright where the ADC map is, so it has a low b-value or the ADC is exponential. "
+            "Choose an image of b = 1000 or more, and the plain ADC map."
+        )
+    if _spread(values["hbv"][tissue]) > MAX_HIGH_B_SPREAD:
+        raise InputError(
+            "The High-b image varies as much as a perfusion map does. Choose the high-b diffusion image."
+        )
+
+
 def _swapped(a: str, b: str, evidence: str) -> InputError:
     return InputError(f"The {label(a)} and {label(b)} images look swapped: {evidence}. Exchange them.")
 
@@ -46,3 +83,18 @@ def _spread(values: np.ndarray) -> float:
 
 def _pixel_mm(image: sitk.Image) -> float:
     return min(image.GetSpacing())
+
+
+def check_header(name: str, image: sitk.Image) -> None:
+    """Refuse a channel whose DICOM header says that it is something else."""
+    said = Provenance.of(image).header_says
+    b_value = float(said[1:]) if re.fullmatch(r"b\d+", said) else None
+    wrong = {
+        "t2": said not in ("", "FLAIR"),
+        "adc": said in ("eADC", "FA", "phase"),
+        "hbv": said != "" and (b_value or 0) < MIN_HIGH_B,
+    }
+    if wrong.get(name):
+        raise InputError(
+            f"The {label(name)} image is a {said} image by its DICOM header. Choose the right series."
+        )

@@ -25,9 +25,12 @@ def read_sequence_node(node: Node, kind: str) -> Frames:
         values = [node.GetBValue(index) for index in range(len(volumes))]
     else:
         volumes = split(nodes.read_volume(node))
-        labels, name, unit = (
-            node.GetAttribute(f"MultiVolume.{key}") or ""
-            for key in ("FrameLabels", "FrameIdentifyingDICOMTagName", "FrameIdentifyingDICOMTagUnits")
+        name, unit, values = "", "", []
+    if labels := node.GetAttribute(
+        "MultiVolume.FrameLabels"
+    ):  # The DICOM module indexes its sequences by frame.
+        name, unit = (
+            node.GetAttribute(f"MultiVolume.FrameIdentifyingDICOMTag{key}") or "" for key in ("Name", "Units")
         )
         values = labels.split(",")
     by_b_value = name.lower() == "b" or "b-val" in name.lower().replace("_", "-").replace("bval", "b-val")
@@ -38,7 +41,9 @@ def read_sequence_node(node: Node, kind: str) -> Frames:
         )
     axis = np.array(values, float)
     return from_volumes(
-        volumes, axis if kind == "dwi" else (axis - axis[0]) * SECONDS[unit.lower()], nodes.provenance(node)
+        volumes,
+        axis % 1e6 if kind == "dwi" else (axis - axis[0]) * SECONDS[unit.lower()],
+        nodes.provenance(node),
     )
 
 

@@ -19,7 +19,7 @@ from ..classifier.decision import Classifier
 from ..classifier.features import Pixels, WorkingGrid
 from ..classifier.model import Model
 from ..preprocessing.prepare import prepare
-from ..reading import StudyFiles, read_study
+from ..reading import StudyFiles, read_study, role_of_file
 from ..settings import Recipe
 from ..study import MASK_ROLES, Study
 from ..zones.masks import peripheral_zone
@@ -56,7 +56,13 @@ def shared_channels(cases: Sequence[Case], wanted: Sequence[str] | None = None) 
     """`wanted`, or else the channels that every case has. A file of an unknown name is one if it holds a scan."""
     if wanted:
         return in_order({name.lower() for name in wanted})
-    roles = set.intersection(*(set(case.files) for case in cases)) - {*MASK_ROLES, "study", "probability"}
+    cases = [case.named_by(role_of_file) for case in cases]
+    roles = set.intersection(*(set(case.files) for case in cases)) - {
+        *MASK_ROLES,
+        "study",
+        "dwi",
+        "probability",
+    }
     if shared := [role for role in roles if role in LABELS or is_scan(cases[0].read(role))]:
         return in_order(shared)
     raise InputError("The cases share no channel. Give each the same images, such as adc.nii.gz.")

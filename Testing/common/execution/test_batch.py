@@ -42,9 +42,9 @@ def test_a_batch_shares_the_cores_and_resumes_under_the_same_settings_only(tmp_p
     folder, output = cohort(tmp_path, "a", "b"), tmp_path / "out"
     run_batch(folder, output, BatchJob(case_task, "one", 0.1), workers=2)
     assert int(json.loads((output / "a/run.json").read_text())["threads"]) <= max(1, os.cpu_count() // 2)
-    (folder / "a" / "started").unlink()
+    (folder / "a" / ".started").unlink()
     run_batch(cohort(tmp_path, "c"), output, BatchJob(case_task, "one", 0.1))
-    assert not (folder / "a" / "started").exists()
+    assert not (folder / "a" / ".started").exists()
     assert statuses(output) == dict.fromkeys("abc", "done")
     with pytest.raises(InputError, match="other settings"):
         run_batch(folder, output, BatchJob(case_task, "two", 0.1))

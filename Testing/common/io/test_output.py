@@ -1,11 +1,14 @@
+import os
 import signal
 import subprocess
 import sys
 import time
 
 import pytest
+import SimpleITK as sitk
 
 from mr_lesion_common.errors import InputError
+from mr_lesion_common.execution.command import CommandLine
 from mr_lesion_common.io.output import atomic_folder, write_csv
 from mr_lesion_common.reporting import page
 from support import read_csv
@@ -84,3 +87,28 @@ def test_text_stays_text_in_a_page(tmp_path):
     page.write_page(tmp_path / "p.html", text, parts)
     html = (tmp_path / "p.html").read_text("utf-8")
     assert "<script>" not in html and html.count("not a medical device") == 1
+
+
+def test_a_folder_that_exists_stays_the_same_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with atomic_folder(".") as scratch:
+        (scratch / "run.json").touch()
+    assert os.listdir(".") == ["run.json"]
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_the_loser_of_a_race_is_told_that_the_folder_is_taken(tmp_path, exists):
+    if exists:
+        (tmp_path / "out").mkdir()
+    with pytest.raises(InputError, match="Choose a new folder"), atomic_folder(tmp_path / "out") as slow:
+        with atomic_folder(tmp_path / "out") as quick:
+            (quick / "first").touch()
+        (slow / "second").touch()
+    assert [path.name for path in tmp_path.rglob("*")] == ["out", "first"]
+
+
+def test_lack_of_memory_inside_itk_gives_one_message(capfd):
+    command = CommandLine("test", "")
+    command.add("run", lambda *_: sitk.Image([2**16] * 3, sitk.sitkFloat32), "")
+    assert command.run(["run", "-o", "out"]) == 1
+    assert capfd.readouterr().err.startswith("test: The computer ran out of memory")

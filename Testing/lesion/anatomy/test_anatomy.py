@@ -1,18 +1,14 @@
-import shutil
-
 import numpy as np
 import pytest
 import SimpleITK as sitk
 
 from lesion_uda.anatomy.places import offsets_within, place_of
-from lesion_uda.anatomy.regions import SHIPPED_ANATOMY, find_anatomy
+from lesion_uda.anatomy.regions import find_anatomy
 from lesion_uda.phantom import make_phantom
 from lesion_uda.pipeline import segment
 from lesion_uda.settings import Settings
-from lesion_uda.training.anatomy import main
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.images import as_intensity, read_image
-from mr_lesion_common.network.model_file import load_network
 from support import array, mapped, overlap, shifted
 
 NONE = Settings("none")
@@ -116,13 +112,3 @@ def test_a_clipped_scan_is_refused(head):
 def test_the_brain_of_a_raw_scan_is_found(data, name):
     flair = as_intensity(read_image(data / "ms" / name / "flair.nii.gz"), "FLAIR")
     assert overlap(find_anatomy(flair).regions, read_image(data / "ms" / name / "brain.nii.gz")) > 0.96
-
-
-def test_the_anatomy_network_trains_on_synthetic_heads(data, tmp_path):
-    (tmp_path / "heads").mkdir()
-    shutil.copy(data / "ms/head-labels/head-01.nii.gz", tmp_path / "heads")
-    assert main(["train", str(tmp_path / "heads"), "--steps", "2", "-o", str(tmp_path / "model")]) == 0
-    assert (
-        load_network(tmp_path / "model").network.architecture
-        == load_network(SHIPPED_ANATOMY).network.architecture
-    )

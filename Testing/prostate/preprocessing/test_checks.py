@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.io.cohort import read_cohort
 from prostate_localization.pipeline import predict
-from support import CHANNELS, mapped, shifted
+from support import CHANNELS, array, mapped, shifted
 
 
 @pytest.mark.parametrize(
@@ -38,3 +39,18 @@ def test_a_real_t2_swapped_with_any_channel_is_refused(data, other):
     swap = {"t2": other, other: "t2"}
     with pytest.raises(InputError, match="swapped"):
         predict({name: case.read(swap.get(name, name)) for name in CHANNELS}, case.read("pz"))
+
+
+@pytest.mark.parametrize("names", [("t2", "adc", "hbv"), ("adc", "hbv")])
+@pytest.mark.parametrize("wrong", ["low b-value", "exponential", "perfusion"])
+def test_a_real_look_alike_is_refused_by_its_content(data, names, wrong):
+    case = read_cohort(data / "prostate/volumes")[2]
+    images = {name: sitk.Cast(case.read(name), sitk.sitkFloat32) for name in names}
+    adc = array(images["adc"])
+    images |= {
+        "low b-value": {"hbv": mapped(images["hbv"], lambda v: v * np.exp(1.3e-3 * adc))},
+        "exponential": {"adc": mapped(images["adc"], lambda v: 4095 * np.exp(-8e-4 * v) * (v > 0))},
+        "perfusion": {"hbv": case.read("ktrans")},
+    }[wrong]
+    with pytest.raises(InputError, match=f"{wrong}|swapped"):
+        predict(images, case.read("pz"))

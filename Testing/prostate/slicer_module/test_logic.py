@@ -190,3 +190,25 @@ def test_dce_maps_are_made_from_a_sequence(logic, scene, pelvis):
     assert np.allclose(slicer.util.arrayFromVolume(logic.make_maps("dce", sequence)["kep"]), 3, rtol=0.05)
     with pytest.raises(InputError, match="not by b-value"):
         logic.make_maps("dwi", sequence)
+
+
+def test_maps_are_made_from_a_sequence_as_the_dicom_module_loads_it(logic, scene, pelvis):
+    sequence = scene.AddNewNodeByClass("vtkMRMLSequenceNode")
+    sequence.SetIndexName("")
+    sequence.SetIndexUnit("")
+    attributes = {
+        "FrameLabels": "0.0,1000000800.0",
+        "FrameIdentifyingDICOMTagName": "GE.B-value",
+        "FrameIdentifyingDICOMTagUnits": "sec/mm2",
+    }
+    for key, value in attributes.items():
+        sequence.SetAttribute(f"MultiVolume.{key}", value)
+    for index, b in enumerate((0, 800)):
+        frame = on_grid(np.exp(array(pelvis["adc"]) * np.float32(-b * 1e-6)), pelvis["adc"])
+        sequence.SetDataNodeAtValue(
+            nodes.add_volume(scene, frame, "DWI b1400 - 2 frames Volume Sequence"), str(index)
+        )
+    assert "hbv" not in logic.suggest()
+    assert np.allclose(
+        slicer.util.arrayFromVolume(logic.make_maps("dwi", sequence)["adc"]), array(pelvis["adc"]), atol=1
+    )

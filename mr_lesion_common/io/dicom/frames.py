@@ -12,13 +12,20 @@ from typing import Any
 import numpy as np
 import pydicom
 import SimpleITK as sitk
-from pydicom.errors import InvalidDicomError
+from pydicom.uid import ImplicitVRLittleEndian
 from pydicom.valuerep import DT, TM
 
 from ...errors import InputError
+from ..itk import read_with_itk
 from ..limits import check_size
 
 SAME_MM = 0.01
+KINDS = {
+    "eADC": {"EADC", "EADC_UNSPECIFIED", "EXP", "ATTNTD"},
+    "ADC": {"ADC", "ADC_UNSPECIFIED", "ADC_MAP"},
+    "FA": {"FA", "FA_UNSPECIFIED", "DIFFUSION_ANISO"},
+    "phase": {"P", "PHASE", "PHASE MAP"},
+}
 
 
 @contextmanager
@@ -51,6 +58,17 @@ class Frame:
     def axes(self) -> np.ndarray:
         return np.array(self.get("ImageOrientationPatient", "PlaneOrientationSequence") or [], float)
 
+    @cached_property
+    def image_type(self) -> list[str]:
+        words = self.get("FrameType", "MRImageFrameTypeSequence") or self.header.get("ImageType") or []
+        return [str(word).upper() for word in ([words] if isinstance(words, str) else words)]
+
+    @cached_property
+    def kind(self) -> str:
+        """'' for measured signal; else the map or component that it is, which some scanners file in the same series."""
+        words = {*self.image_type, str(self.get("ComplexImageComponent", "MRImageFrameTypeSequence"))}
+        return next((kind for kind, signs in KINDS.items() if words & signs), "")
+
     @property
     def rescale(self) -> tuple[float, float]:
         group = "PixelValueTransformationSequence"
@@ -58,13 +76,13 @@ class Frame:
 
     @property
     def b_value(self) -> float | None:
-        """In s/mm², from the standard attribute, the sequence's name, or Siemens' or GE's own."""
+        """In s/mm², from the standard attribute, the sequence's name, or the vendor's own."""
         if (value := self.get("DiffusionBValue", "MRDiffusionSequence")) is not None:
             return float(value)
         if match := re.search(r"ep_b(\d+)(?![\d_])", str(self.header.get("SequenceName"))):
             return float(match[1])
-        for tag in (0x0019100C, 0x00431039):
-            if tag in self.header and (match := re.search(r"\d+", str(self.header[tag].value))):
+        for tag in (0x0019100C, 0x00431039, 0x20011003, 0x00651009):
+            if tag in self.header and (match := re.search(r"\d+", _private_text(self.header[tag]))):
                 return float(match[0]) % 1e6  # GE may add a thousand million.
         return None
 
@@ -72,7 +90,10 @@ class Frame:
     def seconds(self) -> float | None:
         """The time of day at which it was acquired."""
         stamp = self.get("FrameAcquisitionDateTime", "FrameContentSequence")
-        time = DT(stamp) if stamp else TM(self.header.get("AcquisitionTime") or "")
+        try:
+            time = DT(stamp) if stamp else TM(str(self.header.get("AcquisitionTime") or "").replace(":", ""))
+        except ValueError:  # Anonymisers leave odd ones.
+            return None
         return (
             None
             if time is None
@@ -80,24 +101,39 @@ class Frame:
         )
 
 
-def read_dicom_frames(path: Path) -> Iterator[Frame]:
-    """The frames of one file; none if it is not a DICOM image."""
+def read_header(path: Path) -> tuple[pydicom.Dataset | None, int]:
+    """A file's DICOM header, with or without preamble, and the bytes that follow it."""
     with path.open("rb") as file:
+        start = file.read(132)
+        if start[128:] != b"DICM" and not (start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00"):
+            return None, 0
+        file.seek(0)
         try:
-            header = pydicom.dcmread(file, stop_before_pixels=True)
-        except InvalidDicomError:
-            return
+            return pydicom.dcmread(
+                file, stop_before_pixels=True, force=True
+            ), path.stat().st_size - file.tell()
         except Exception as error:  # A cut can fall anywhere in the parser.
             raise _damaged(path) from error
-        left = path.stat().st_size - file.tell()
-    if "Rows" not in header:
-        if "MR Image" in getattr(header.file_meta.get("MediaStorageSOPClassUID"), "name", ""):
+
+
+def read_dicom_frames(path: Path) -> Iterator[Frame]:
+    """The frames of one file; none if it is not a DICOM image."""
+    header, left = (None, 0) if path.name.upper() == "DICOMDIR" else read_header(path)
+    if header is None:
+        return
+    is_image = "MR Image" in getattr(
+        header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID"), "name", ""
+    )
+    syntax = header.file_meta.get("TransferSyntaxUID") or ImplicitVRLittleEndian
+    if "Rows" not in header or not (
+        left or is_image or syntax.is_deflated
+    ):  # Philips adds files with no pixels.
+        if is_image:
             raise _damaged(path)
         return
     count = int(header.get("NumberOfFrames") or 1)
     voxels = header.Rows * header.get("Columns", 1) * count
     check_size(voxels, str(path))
-    syntax = header.file_meta.TransferSyntaxUID
     whole = (
         syntax.is_compressed or syntax.is_deflated or left >= voxels * header.get("BitsAllocated", 16) // 8
     )
@@ -106,6 +142,10 @@ def read_dicom_frames(path: Path) -> Iterator[Frame]:
 
 def depths(frames: Sequence[Frame], name: str) -> np.ndarray:
     """The position of each frame along their common normal, in mm."""
+    if {"MOSAIC", "VFRAME"} & set(frames[0].image_type):
+        raise InputError(
+            f"{name} is a mosaic, with many slices in each image. Convert it to NIfTI, as dcm2niix does."
+        )
     if any(frame.position.size != 3 or frame.axes.size != 6 for frame in frames):
         raise InputError(
             f"{name} has slices with no position. Give the original series, not screen captures."
@@ -140,8 +180,8 @@ class FrameDecoder:
             raise InputError(f"{frame.path} is a colour picture. Give the original series.")
         if frame.path != self._path:
             try:
-                image = sitk.ReadImage(str(frame.path), sitk.sitkFloat32, "GDCMImageIO")
-            except RuntimeError as error:
+                image = read_with_itk(frame.path, "GDCMImageIO", sitk.sitkFloat32)
+            except EOFError as error:
                 raise _damaged(frame.path) from error
             self._path, self._values = frame.path, sitk.GetArrayFromImage(image)
         # ITK rescales every frame of a file as its first.
@@ -174,3 +214,11 @@ def stack(frames: Sequence[Frame], name: str, pixels: FrameDecoder) -> sitk.Imag
 
 def _damaged(path: Path) -> InputError:
     return InputError(f"The DICOM file {path} is damaged or cut short. Copy or export the series again.")
+
+
+def _private_text(element: pydicom.DataElement) -> str:
+    """Without its vendor's dictionary, a number comes as bytes: Philips' and UIH's binary, the others' as text."""
+    binary = {0x20011003: "<f4", 0x00651009: "<f8"}.get(element.tag)
+    if binary and isinstance(element.value, bytes) and len(element.value) == np.dtype(binary).itemsize:
+        return f"{np.frombuffer(element.value, binary)[0]:.0f}"
+    return str(element.value)

@@ -33,6 +33,25 @@ class Series:
             re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", date),
             str(header.get("PatientID") or header.get("PatientName") or ""),
             str(header.get("StudyInstanceUID", "")),
+            header_says=self.header_says,
+        )
+
+    @property
+    def b_values(self) -> set[float]:
+        """Empty unless it is diffusion-weighted: GE and Philips write 0 on every image, and Canon none at b = 0."""
+        values = {frame.b_value or 0 for frame in self.frames}
+        return values if any(values) and not self.frames[0].kind else set()
+
+    @property
+    def header_says(self) -> str:
+        """'ADC', 'eADC', 'FA', 'phase', 'multi-b', 'b50' and the like, 'FLAIR', 'T1'; or '' if it does not say."""
+        frame, values = self.frames[0], self.b_values
+        inversion = float(frame.header.get("InversionTime") or 0)
+        echo = float(frame.header.get("EchoTime") or frame.get("EffectiveEchoTime", "MREchoSequence") or 100)
+        if values:
+            return "multi-b" if len(values) > 1 else f"b{max(values):.0f}"
+        return frame.kind or (
+            "" if not inversion else "T1" if echo < 40 else "FLAIR" if inversion > 1500 else ""
         )
 
     @property
@@ -41,17 +60,13 @@ class Series:
 
     @property
     def description(self) -> str:
-        """What a role is told from: the series' own words, then its type, plane, b-values and timing."""
+        """What a role is told from: the series' own words and plane, then in brackets what its header says."""
         frame = self.frames[0]
         words = [frame.header.get("SeriesDescription") or frame.header.get("ProtocolName", "")]
-        words += [word for word in frame.header.get("ImageType", []) if word in ("ADC", "SECONDARY")]
+        words += ["SECONDARY"] * ("SECONDARY" in frame.image_type)
         if frame.axes.size == 6:
             words.append(plane_of(np.cross(frame.axes[:3], frame.axes[3:])))
-        values = {value for other in self.frames if (value := other.b_value) is not None}
-        words += ["multi-b"] if len(values) > 1 else [f"b{value:.0f}" for value in values]
-        if float(frame.header.get("InversionTime") or 0) > 1500:
-            words.append("FLAIR")
-        return " ".join(map(str, words))
+        return " ".join(map(str, words)) + f" [{self.header_says}]" * bool(self.header_says)
 
     def volume(self) -> sitk.Image:
         """The series as one 3D image. A slice that was exported twice counts once."""
@@ -75,11 +90,11 @@ def list_series(path: Path) -> list[Series]:
         path, number = Path(match[1]), match[2]
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
-    groups: dict[str, dict[tuple[str, int], Frame]] = {}
+    groups: dict[tuple[str, str], dict[tuple[str, int], Frame]] = {}
     for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
         for frame in read_dicom_frames(file) if file.is_file() else ():
             if frame.header.get("Modality") != "SEG":
-                group = groups.setdefault(frame.header.get("SeriesInstanceUID", ""), {})
+                group = groups.setdefault((frame.header.get("SeriesInstanceUID", ""), frame.kind), {})
                 group[frame.header.get("SOPInstanceUID", str(file)), frame.index] = frame
     found = [Series(list(frames.values()), path) for frames in groups.values()]
     found = [series for series in found if number in (None, series.number)]
