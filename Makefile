@@ -28,7 +28,7 @@ bench: .venv/dev
 prostate-accuracy: .venv/dev build/zones-t2-only.safetensors
 	cd Testing && ../$(BIN)/python -m benchmarks.prostate_accuracy ../build/zones-t2-only.safetensors $(ONLY)
 
-lesion-accuracy: .venv/dev $(patsubst %,build/without-%.safetensors,$(or $(ONLY),$(SITES)))
+lesion-accuracy: .venv/dev $(patsubst %,build/without-%.safetensors,$(filter $(SITES),$(or $(ONLY),$(SITES))))
 	cd Testing && ../$(BIN)/python -m benchmarks.lesion_accuracy ../build $(ONLY)
 
 build/without-tabriz.safetensors: STEPS = 14000

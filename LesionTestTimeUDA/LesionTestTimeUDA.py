@@ -30,13 +30,13 @@ class LesionTestTimeUDA(ScriptedLoadableModule):
         parent.contributors = ["MRLesionTools contributors"]
         parent.helpText = _(
             "Segments multiple sclerosis lesions on a FLAIR, with or without skull, with a U-Net that adapts "
-            "to that scan. Choose the FLAIR and press Apply. Click a lesion to go to it; "
-            "accept, reject or edit it, then save the report."
+            "to that scan. Choose the FLAIR and press Apply. Accept (A) or reject (X) each lesion, "
+            "then save the report."
         )
         parent.acknowledgementText = _(
             "The method follows Varsavsky et al., test-time unsupervised domain adaptation. The shipped "
             "model rests on public scans from Ljubljana (Lesjak et al.), Catania (MSLesSeg) and Tabriz "
-            "(Bashiri Bawil et al.)."
+            "(Bashiri Bawil et al.), and the anatomy model on the label maps of SynthSeg (Billot et al.)."
         )
         icon = self.resourcePath("Icons/LesionTestTimeUDA.png")
         on_startup(

@@ -20,9 +20,8 @@ class ProstateCancerLocalization(ScriptedLoadableModule):
         parent.dependencies = ["Colors", "Segmentations", "Tables", "Volumes"]
         parent.contributors = ["MRLesionTools contributors"]
         parent.helpText = _(
-            "Maps cancer in the peripheral zone (PZ) from ADC with any of T2, high-b and a DCE map. "
-            "Check the images, choose or draw the PZ, and press Apply. Click a lesion to go to it; "
-            "accept, reject or edit it, then save the report."
+            "Maps cancer in the whole prostate from T2 and ADC, with high-b and a DCE map if you have them. "
+            "Check the images and press Apply. Accept (A) or reject (X) each lesion, then save the report."
         )
         parent.acknowledgementText = _(
             "The method follows Artan et al., cost-sensitive SVM and CRF. The shipped models rest on PROSTATEx "

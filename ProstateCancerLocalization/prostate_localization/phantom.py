@@ -36,7 +36,7 @@ def make_phantom(
         tumour = np.min(
             [np.linalg.norm(points - centre, axis=-1) / 6 for centre in (*lesions, (999, 0, 0))], axis=0
         )
-        values = np.full(gland.shape, float(levels[0]))
+        values = _pelvis(points, gland) if name == "t2" else np.full(gland.shape, float(levels[0]))
         for level, inside in (
             (levels[2], _soft(gland, 20)),
             (levels[1], _soft(np.maximum(gland, inner), 16)),
@@ -55,6 +55,22 @@ def make_phantom(
             }
             images |= {role: on_grid(mask, grid) for role, mask in masks.items()}
     return {name: Provenance(f"Phantom {name}").attach(image) for name, image in images.items()}
+
+
+def _pelvis(points: np.ndarray, gland: np.ndarray) -> np.ndarray:
+    """The T2 around the gland: its dark capsule, then fat with muscle on both sides, the rectum and the bladder."""
+    x, y, z = np.moveaxis(points, -1, 0)
+    values = np.full(gland.shape, 430.0)
+    for level, radius in (
+        (80, np.hypot((np.abs(x) - 44) / 11, y / 36)),
+        (110, np.hypot(x / 15, (y - 37) / 13)),
+        (30, np.hypot(x / 10, (y - 37) / 8)),
+        (100, np.sqrt((x / 32) ** 2 + ((y + 22) / 24) ** 2 + ((z - 30) / 17) ** 2)),
+        (620, np.sqrt((x / 27) ** 2 + ((y + 22) / 19) ** 2 + ((z - 30) / 12) ** 2)),
+        (_LOOKS["t2"][0], gland / 1.1),
+    ):
+        values += (level - values) * _soft(radius, 25)
+    return values
 
 
 def _soft(radius: np.ndarray, sharpness: float) -> np.ndarray:

@@ -122,7 +122,7 @@ class ProstateResult(Result):
         return {
             "Score": self.score(voxels),
             "Zone": " + ".join(zones),
-            "Side": frame.side(points) if self.study.gland is not None or frame.has_both_sides else "unknown",
+            "Side": frame.side(points) if self._knows_midline else "unknown",
             "Level": level,
             "Sector": sector,
             AXIAL_COLUMN: max(
@@ -188,6 +188,11 @@ class ProstateResult(Result):
     @cached_property
     def _frame(self) -> GlandFrame:
         return GlandFrame(self._assessed if self.study.gland is None else self.study.gland)
+
+    @cached_property
+    def _knows_midline(self) -> bool:
+        """A scene of format 1 keeps the sides that it was saved with."""
+        return self.study.gland is not None or "channels" not in self.record or self._frame.has_both_sides
 
     @cached_property
     def _assessed(self) -> sitk.Image:

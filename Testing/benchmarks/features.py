@@ -1,5 +1,7 @@
 """Every feature end to end, in a process of its own: seconds and peak memory."""
 
+import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -26,14 +28,14 @@ METER = (
 )
 
 
-def measure(command, *, output=None):
+def measure(command, *, output=None, own_time=False):
     """The wall time, or what the process prints as its own time, and the peak memory of its largest process."""
     metered = [sys.executable, "-c", METER, *command, *(["-o", output] if output else [])]
-    wall, peak, own = subprocess.run(metered, capture_output=True, check=True).stdout.split()
+    wall, peak, *own = subprocess.run(metered, capture_output=True, check=True).stdout.split()
     if output:
         shutil.rmtree(output) if output.is_dir() else output.unlink()
     gigabytes = int(peak) / (2**30 if sys.platform == "darwin" else 2**20)
-    return f"{float(wall if output else own):.1f} s, {gigabytes:.1f} GB"
+    return f"{float(own[0] if own_time else wall):.1f} s, {gigabytes:.1f} GB"
 
 
 def logic(*arguments):
@@ -47,7 +49,12 @@ def rows(folder):
 
     def row(name, commands, calls=()):
         cells = [measure(command, output=output) for command in commands] + [""] * (2 - len(commands))
-        return name, *cells, *[measure(logic(*call)) for call in calls], *[""] * (2 - len(calls))
+        return (
+            name,
+            *cells,
+            *[measure(logic(*call), own_time=True) for call in calls],
+            *[""] * (2 - len(calls)),
+        )
 
     cases = [
         write_case(folder / "usual", study),
@@ -59,6 +66,19 @@ def rows(folder):
     yield row(
         "Prostate `predict`, four channels", commands, [("predict", case["pz"].parent) for case in cases]
     )
+    whole = [[*PROSTATE, "predict", *(f"--{role}={case[role]}" for role in CHANNELS[:3])] for case in cases]
+    yield row(
+        "Prostate `predict`, no mask, three channels", whole, [("gland", case["pz"].parent) for case in cases]
+    )
+    yield row("`zones`", [[*PROSTATE, "zones", case["t2"]] for case in cases])
+    if taps := os.environ.get("TAPS"):
+        yield (
+            "TAPS on the same T2, gland only",
+            measure([*shlex.split(taps), cases[0]["t2"], folder / "taps.nii.gz"]),
+            "",
+            "",
+            "",
+        )
     for kind, frames, most in (("dwi", inputs.diffusion(), 10), ("dce", inputs.dynamic(), 7)):
         paths = [inputs.write_frames(frames, folder / f"{kind}{times}.nii", times) for times in (1, most)]
         name = f"`{kind}`" + " (7x: 10x is past the size limit)" * (most < 10)
@@ -96,8 +116,9 @@ def time_logic(kind, path):
     def load(file, role):
         return add_volume(scene, sitk.ReadImage(str(file)), role)
 
-    if kind == "predict":
-        nodes = {role: load(path / f"{role}.nii.gz", role) for role in (*CHANNELS, "pz")}
+    if kind in ("predict", "gland"):
+        roles = (*CHANNELS, "pz") if kind == "predict" else CHANNELS[:3]
+        nodes = {role: load(path / f"{role}.nii.gz", role) for role in roles}
         call = partial(ProstateCancerLocalizationLogic(scene).predict, **nodes)
     elif kind in ("dce", "dwi"):
         call = partial(ProstateCancerLocalizationLogic(scene).make_maps, kind, path)

@@ -1,6 +1,6 @@
 """MS figures on the real scans that `evaluate` does not give.
 
-The first argument is the folder of the U-Nets that each left one site out; any others name the sites to run.
+The first argument is the folder of the U-Nets that each left one site out; any others name sites, or 'anatomy'.
 """
 
 import sys
@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from lesion_uda.anatomy.regions import find_anatomy
 from lesion_uda.pipeline import segment
 from lesion_uda.settings import Settings
 from mr_lesion_common.geometry import array_spacing, resample, resample_array
-from mr_lesion_common.images import as_mask
+from mr_lesion_common.images import as_intensity
 from mr_lesion_common.io.cohort import read_cohort
 from mr_lesion_common.measures.lesions import voxel_ml
 from mr_lesion_common.measures.metrics import lesion_metrics
@@ -38,7 +39,7 @@ def figures(mask, truth):
 
 
 def unseen_site(site, model):
-    """Accuracy before and after `quick`, and calibration; for Tabriz, brain masks and repeatability too."""
+    """Accuracy before and after `quick`, and calibration; for Tabriz, repeatability too."""
     rows, pairs = [], []
     for case in read_cohort(DATA / "ms" / site):
         flair = case.read("flair")
@@ -50,8 +51,6 @@ def unseen_site(site, model):
         row |= figures(result.lesions, truth)
         rows.append(row)
         extra = {"reference mL": truth.sum() * voxel_ml(flair)}
-        if "brain" in case.files:
-            extra["brain Dice"] = overlap(result.maps["brain"], as_mask(case.read("brain"), "brain"))
         if site == "tabriz":
             extra["volume change"] = (
                 segment(moved(flair), Settings(model=model)).volume_ml / result.volume_ml - 1
@@ -83,8 +82,25 @@ def thick_slices(site, model):
         show(f"{site} as {name}", {"Dice": np.mean(scores)})
 
 
+def anatomy():
+    """The anatomy network saw no real scan, so every one is unseen."""
+    for site in ("healthy", "unlabelled", "tabriz"):
+        for case in (case for case in read_cohort(DATA / "ms" / site) if "brain" in case.files):
+            found = find_anatomy(as_intensity(case.read("flair"), "FLAIR"))
+            show(
+                f"{site} {case.name}",
+                {
+                    "brain Dice": overlap(found.regions, case.read("brain")),
+                    "cortex over white": found.levels[1],
+                },
+            )
+
+
 if __name__ == "__main__":
-    for site in sys.argv[2:] or ("tabriz", "mslesseg", "ljubljana"):
+    for site in sys.argv[2:] or ("anatomy", "tabriz", "mslesseg", "ljubljana"):
+        if site == "anatomy":
+            anatomy()
+            continue
         model = Path(sys.argv[1]) / f"without-{site}.safetensors"
         unseen_site(site, model)
         if site != "tabriz":

@@ -3,6 +3,10 @@
 import os
 import statistics
 import time
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
 
 from support import CHANNELS, run_in_slicer, write_case
 
@@ -44,6 +48,8 @@ def inside(folder):
         timed(ui.slice.setValue, index) for index in range(int(ui.slice.minimum) + 1, int(ui.slice.maximum))
     ]
     print(f"timed|Prostate: a change of slice, before drawing|{statistics.median(changes) * 1e3:.0f} ms")
+    ui.pz.setCurrentNode(None)
+    print(f"timed|Prostate: Apply with no mask|{timed(ui.apply.click):.1f} s")
     slicer.mrmlScene.Clear()
     slicer.util.loadVolume(f"{folder}/flair.nii.gz")
     panel, start = open_panel("LesionTestTimeUDA"), time.perf_counter()
@@ -51,3 +57,25 @@ def inside(folder):
     for name, until in (("unadapted", lambda: panel.review), ("adapted", lambda: panel.bar.job is None)):
         wait(until, 600)
         print(f"timed|MS: Apply, to the {name} result|{time.perf_counter() - start:.1f} s", flush=True)
+    first = panel.review.original
+    inside = np.argwhere(sitk.GetArrayViewFromImage(first.maps["brain"])[:, ::12, ::12]) * (1, 12, 12)
+    block = np.argwhere(np.ones((1, 5, 5)))
+    many = {number: corner + block for number, corner in enumerate(inside[:: len(inside) // 200][:200], 1)}
+    panel.present(panel.logic.show(replace(first, voxels=many), panel.ui.flair.currentNode()))
+    wait()
+
+    def drawn(action):
+        action()
+        slicer.util.forceRenderAllViews()
+
+    for name, action in (
+        ("the next lesion", lambda: panel.reading.step(1)),
+        ("a verdict", panel.reading.ui.accept.click),
+    ):
+        before, whole = (
+            statistics.median(timed(*call) for _ in range(9)) * 1e3 for call in ((action,), (drawn, action))
+        )
+        print(
+            f"timed|MS, 200 lesions: {name}, before drawing; drawn|{before:.0f} ms; {whole:.0f} ms",
+            flush=True,
+        )

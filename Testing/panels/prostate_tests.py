@@ -66,6 +66,7 @@ class ProstatePanel(PanelTest):
         self.assertEqual(self.panel._shown(), 8)
         self.assertEqual(self.ui.adc.nodeCount(), 4)
         slicer.mrmlScene.Clear()
+        wait()
         self.assertLess(slicer.app.layoutManager().layout, 100)
 
     def test_the_sliders_update_the_result_and_keep_step_with_the_view(self):

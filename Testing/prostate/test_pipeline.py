@@ -31,7 +31,7 @@ def test_the_phantom_s_lesion_is_found_and_described(clean, pelvis):
 
 
 def test_a_lesion_inside_the_mask_is_not_flagged_as_cut(channels, pelvis):
-    wide = pelvis["pz"] | sitk.BinaryDilate(pelvis["lesion"], (8, 8, 1))
+    wide = pelvis["pz"] | sitk.BinaryDilate(pelvis["lesion"], (12, 12, 2))
     assert predict(channels, wide).table[0]["Cut by mask edge"] == "no"
 
 

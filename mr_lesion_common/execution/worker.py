@@ -10,6 +10,7 @@ import base64
 import json
 import os
 import pickle
+import signal
 import sys
 import threading
 import time
@@ -37,6 +38,9 @@ def main() -> None:
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     stop = threading.Event()
+    signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # A parent started in the background passes on "ignore".
 
     def send(kind: str, value: object) -> None:
         channel.write(encode(kind, value))

@@ -85,7 +85,11 @@ def display_window(image: sitk.Image, mask: sitk.Image) -> tuple[float, float]:
     box = crop_around(mask, (0, 0, 0))
     coarse = respaced(box, np.maximum(box.GetSpacing(), 1.5).tolist())
     values, inside = resample_array(image, coarse, extend=True), resample_array(box, coarse) > 0
-    low, high = np.percentile(values, 1), np.percentile(values[inside] if inside.any() else values, 99.8)
+    first, third, top = np.percentile(values[inside] if inside.any() else values, (25, 75, 99.8))
+    low, high = (
+        np.percentile(values, 1),
+        min(top, third + 5 * (third - first)),
+    )  # Vessels outshine all in a DCE map.
     return float(low), float(high + 0.2 * (high - low))
 
 

@@ -322,7 +322,11 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def _closed(self, *_: object) -> None:
         self.ui.inputs.collapsed = False
-        leave_our_layout()
+        qt.QTimer.singleShot(0, self._leave_layout)  # Slicer sets the layout again after this event.
+
+    def _leave_layout(self) -> None:
+        if not slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):  # Or a new scene has come meanwhile.
+            leave_our_layout()
 
     def _take_up(self, *_: object) -> None:
         state = ScriptedLoadableModuleLogic()

@@ -20,7 +20,7 @@ def correct_shading(study: Study) -> tuple[Study, list[str]]:
     """The study with its channels levelled, and the names of those that were steeply shaded.
 
     A PZ is thin, so only steep shading matters when it is assessed alone.
-    The log signal in the gland is fitted by a cubic in space, beside ADC and the zone, which account for the tissue.
+    The log signal in the gland is fitted by a polynomial in space, beside ADC and the zone for the tissue's part.
     """
     points = mask_points(study.assessed if study.gland is None else study.gland)
     points = points[:: len(points) // SAMPLES + 1]
@@ -61,4 +61,4 @@ def correct_shading(study: Study) -> tuple[Study, list[str]]:
 
 def _powers(points: np.ndarray) -> np.ndarray:
     x, y, z = points.T
-    return np.column_stack([x, y, z, x * x, x * y, y * y, y * z, z * z, x * x * y, y * y * y])
+    return np.column_stack([x, y, z, x * x, x * y, y * y, y * z, z * z, x * x * y, y**3, x**4, (x * y) ** 2])

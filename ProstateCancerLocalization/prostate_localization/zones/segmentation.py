@@ -21,8 +21,8 @@ from .input import relative_t2
 SHIPPED_ZONES = Path(__file__).parents[1] / "models" / "zones.safetensors"
 MAX_FIELD_MM = 600.0
 MARGIN_MM = (12.0, 18.0, 18.0)
-GLAND_ML = (8.0, 400.0)
-MIN_CERTAINTY = 0.85
+GLAND_ML = (8.0, 300.0)
+MIN_CERTAINTY = 0.87
 """The mean probability of being gland, inside the gland."""
 
 

@@ -1,4 +1,5 @@
 import signal
+from functools import partial
 
 import numpy as np
 import pytest
@@ -30,7 +31,10 @@ def train(checkpoint=None, interrupt_at=None):
 
 
 @pytest.mark.parametrize("moment", ["forward", "update"])
-def test_a_run_resumed_after_ctrl_c_equals_an_unbroken_one(tmp_path, monkeypatch, moment):
+def test_a_run_resumed_after_ctrl_c_equals_an_unbroken_one(tmp_path, monkeypatch, request, moment):
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     checkpoint, step = Checkpoint(tmp_path / "checkpoint", "run"), torch.optim.AdamW.step
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         if moment == "update":

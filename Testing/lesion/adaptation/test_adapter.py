@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy import stats
 
 from lesion_uda.adaptation.adapter import Adaptation
 from lesion_uda.adaptation.duration import estimate_seconds
@@ -10,6 +11,7 @@ from lesion_uda.segmentation.model import Model, load_model
 from lesion_uda.settings import PLANS, RECIPES, SHIPPED_MODEL, Decision, Settings
 from mr_lesion_common.errors import Cancelled
 from mr_lesion_common.network.checkpoint import Checkpoint
+from mr_lesion_common.network.randomness import RandomSource
 from mr_lesion_common.network.torch_unet import TorchUNet
 from mr_lesion_common.progress import silent
 
@@ -67,3 +69,18 @@ def test_estimates_rise_with_the_work():
         estimate_seconds(settings) for settings in (Settings("none"), Settings(), Settings("thorough"), paper)
     ]
     assert times == sorted(set(times))
+
+
+def test_one_scan_as_both_domains_reaches_the_discriminator_alike(example):
+    adaptation, seen = paper_adaptation(load_model(SHIPPED_MODEL), example, 1, 150, 64), []
+    features = adaptation.network.features
+    adaptation.network.features = lambda slices: (seen.append(slices.numpy()), features(slices))[1]
+    with torch.no_grad():
+        adaptation.losses(RandomSource(seed=0))
+    source, target, _ = np.split(seen[0][:, 0], 3)
+    for trait in (
+        lambda x: (x > 1.45).mean((1, 2)),
+        lambda x: np.abs(np.diff(x)).mean((1, 2)),
+        lambda x: (x == 0).mean((1, 2)),
+    ):
+        assert stats.ks_2samp(trait(source), trait(target)).pvalue > 0.01

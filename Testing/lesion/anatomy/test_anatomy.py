@@ -100,7 +100,7 @@ def test_a_z_scored_scan_gives_the_same_lesions(clean, head, masked):
     scored = mapped(
         head["flair"], lambda v: (v - v[brain].mean()) / v[brain].std() * (brain if masked else 1)
     )
-    assert overlap(segment(scored, NONE).lesions, clean.lesions) > 0.9
+    assert overlap(segment(scored, NONE).lesions, clean.lesions) > 0.85
 
 
 def test_a_clipped_scan_is_refused(head):

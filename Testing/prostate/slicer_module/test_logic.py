@@ -29,7 +29,7 @@ def inputs(logic):
 
 def erase_a_slice(review):
     [entry] = review.entries()
-    layer = review.segmentation.GetBinaryLabelmapInternalRepresentation(entry.segment_id)
+    layer = review.segmentation.GetBinaryLabelmapInternalRepresentation(review.segment_id(entry.number))
     vtk.util.numpy_support.vtk_to_numpy(layer.GetPointData().GetScalars()).reshape(
         layer.GetDimensions()[::-1]
     )[1] = 0
