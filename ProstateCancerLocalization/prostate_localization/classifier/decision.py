@@ -16,8 +16,7 @@ CORE_MM2 = 10.0
 TZ_ALLOWANCE = 1.0
 """The log-odds by which the TZ's model may fall short of its level, and still agree."""
 BOUNDARY_MM = 4.0
-"""This close to the other zone or to the outside, the outline may be wrong."""
-EDGE_PENALTY = 1.0
+"""This close to the other zone, the outline may be wrong."""
 GLAND_SLICES = 3
 
 
@@ -48,13 +47,6 @@ class Classifier:
             ]
             doubt = np.clip(1 - (depth * self.pixel_mm2**0.5 - 1) / BOUNDARY_MM, 0, 1) * pixels["pz"].own
             self.margin -= doubt * np.maximum(self.margin - margins["tz"] - TZ_ALLOWANCE, 0)
-            # And tissue from outside the gland may lie along its outline, so a lesion's core should lie deeper.
-            inside = ndimage.distance_transform_edt(
-                np.pad(first.mask[box], ((0, 0), (1, 1), (1, 1))), (1e3, 1, 1)
-            )[:, 1:-1, 1:-1]
-            self.margin -= EDGE_PENALTY * np.clip(
-                1 - (inside[first.mask[box]] * self.pixel_mm2**0.5 - 1) / BOUNDARY_MM, 0, 1
-            )
         self.coupling = first.graph.matrix(edges)
 
     def field(self, *, sensitivity: float = 0.0, crf: bool = True) -> np.ndarray:

@@ -11,8 +11,10 @@ from ..study import Study
 
 SHADED = ("t2", "hbv")
 """Quantitative maps are ratios, in which the coil cancels."""
-MIN_SPAN = 2.2
-"""Across a gland under a surface coil the smooth part of the signal varies by less than this factor."""
+SHARED_SPAN, LONE_SPAN = 2.2, 4.0
+"""The factor across the gland from which shading is steep: in both channels, as a coil shades them, or in one."""
+MIN_SLICES = 3
+"""In fewer, a smooth field cannot be told from a large tumour."""
 SAMPLES = 4000
 
 
@@ -22,9 +24,10 @@ def correct_shading(study: Study) -> tuple[Study, list[str]]:
     A PZ is thin, so only steep shading matters when it is assessed alone.
     The log signal in the gland is fitted by a polynomial in space, beside ADC and the zone for the tissue's part.
     """
-    points = mask_points(study.assessed if study.gland is None else study.gland)
+    region = study.assessed if study.gland is None else study.gland
+    points, slices = mask_points(region), sitk.GetArrayViewFromImage(region).any((1, 2)).sum()
     points = points[:: len(points) // SAMPLES + 1]
-    if "adc" not in study.channels or len(points) < 300:
+    if "adc" not in study.channels or len(points) < 300 or slices < MIN_SLICES:
         return study, []
     centre, reach = points.mean(0), np.ptp(points, axis=0) / 2 + 1
     adc = values_at(study.channels["adc"], points) / 1000
@@ -36,27 +39,24 @@ def correct_shading(study: Study) -> tuple[Study, list[str]]:
     ]
     smooth = _powers((points - centre) / reach)
     design = np.column_stack([smooth, *tissue])
-    always = "tz" in study.zones and study.assessed.GetDepth() >= 3
-    channels, corrected = dict(study.channels), []
-    for name in (name for name in SHADED if name in channels):
-        image = channels[name]
-        signal = values_at(image, points)
-        weights = np.linalg.lstsq(
-            design, np.log(np.maximum(signal, 0.05 * abs(np.median(signal)) + 1e-30)), rcond=None
-        )[0][: smooth.shape[1]]
+    fits, spans = {}, {}
+    for name in (name for name in SHADED if name in study.channels):
+        signal = values_at(study.channels[name], points)
+        logs = np.log(np.maximum(signal, 0.05 * abs(np.median(signal)) + 1e-30))
+        weights = np.linalg.lstsq(design, logs, rcond=None)[0][: smooth.shape[1]]
         low, high = np.percentile(smooth @ weights, (2, 98))
-        if high - low > np.log(MIN_SPAN):
-            corrected.append(name)
-        if always or name in corrected:
-            values = sitk.GetArrayViewFromImage(image)
-            everywhere = np.clip(
-                (to_points(np.argwhere(np.ones(values.shape, bool)), image) - centre) / reach, -1.2, 1.2
-            )
-            field = np.clip(_powers(everywhere.astype(np.float32)) @ weights, low - 0.3, high + 0.5).reshape(
-                values.shape
-            )
-            channels[name] = on_grid((values * np.exp(-field)).astype(np.float32), image)
-    return replace(study, channels=channels), corrected
+        fits[name], spans[name] = (weights, low, high), np.exp(high - low)
+    shared = len(spans) == len(SHADED) and min(spans.values()) > SHARED_SPAN
+    steep = [name for name, span in spans.items() if shared or span > LONE_SPAN]
+    channels = dict(study.channels)
+    for name in fits if "tz" in study.zones else steep:
+        image, (weights, low, high) = channels[name], fits[name]
+        values = sitk.GetArrayViewFromImage(image)
+        everywhere = (to_points(np.argwhere(np.ones(values.shape, bool)), image) - centre) / reach
+        field = _powers(np.clip(everywhere, -1.2, 1.2).astype(np.float32)) @ weights
+        field = np.clip(field, low - 0.3, high + 0.5).reshape(values.shape)
+        channels[name] = on_grid((values * np.exp(-field)).astype(np.float32), image)
+    return replace(study, channels=channels), steep
 
 
 def _powers(points: np.ndarray) -> np.ndarray:

@@ -11,7 +11,9 @@ from mr_lesion_common.io.cohort import read_cohort
 from prostate_localization.cli import main
 from prostate_localization.phantom import make_phantom
 from prostate_localization.pipeline import predict
+from prostate_localization.preprocessing.shading import correct_shading
 from prostate_localization.settings import Settings
+from prostate_localization.study import Study
 from prostate_localization.training import zones as training
 from prostate_localization.training.gland_shapes import COUNT, bend
 from prostate_localization.zones.segmentation import find_zones
@@ -182,3 +184,12 @@ def test_benign_glands_have_few_findings_without_high_b(real):
         )
         <= 1
     )
+
+
+def test_a_tumour_in_one_slice_is_not_taken_for_shading(data):
+    for case in read_cohort(data / "prostate/slices")[::4]:
+        study = Study(
+            {name: case.read(name) for name in ("adc", "hbv")}, {"pz": case.read("pz")}, case.read("gland")
+        )
+        levelled, steep = correct_shading(study)
+        assert not steep and np.array_equal(array(levelled.channels["hbv"]), array(study.channels["hbv"]))
