@@ -12,6 +12,7 @@ from lesion_uda.settings import Decision
 from mr_lesion_common.network.numpy_unet import NumpyUNet
 from mr_lesion_common.review.worklist import Worklist
 from prostate_localization.classifier.model import load_model as load_prostate_model
+from prostate_localization.phantom import make_phantom
 from prostate_localization.pipeline import predict
 from prostate_localization.settings import Settings
 from prostate_localization.slicer_module.logic import ProstateCancerLocalizationLogic
@@ -25,7 +26,7 @@ def test_prostate_model_1(sort_keys, pelvis, tmp_path):
     path = tmp_path / "model.json"
     path.write_text(json.dumps(json.loads((FORMATS / "prostate-1.json").read_text()), sort_keys=sort_keys))
     result = predict({name: pelvis[name] for name in ("t2", "adc", "hbv")}, pelvis["pz"], Settings(path))
-    assert (result.case_score, result.volume_ml) == pytest.approx((0.962, 1.136), rel=0.01)
+    assert (result.case_score, result.volume_ml) == pytest.approx((0.9720, 1.2593), rel=0.001)
 
 
 def test_review_1(tmp_path):
@@ -47,7 +48,8 @@ def test_unet(version, decision):
     assert model.decision == decision
 
 
-def test_prostate_model_2(pelvis):
+def test_prostate_model_2():
+    pelvis = make_phantom(lesions=[(-9, -10, 0)])
     result = predict(
         {name: pelvis[name] for name in ("t2", "adc")},
         None,
@@ -56,7 +58,9 @@ def test_prostate_model_2(pelvis):
     )
     model = load_prostate_model(FORMATS / "prostate-2.json")
     assert (model.zone, model.computed_high_b) == ("tz", True) and model.gland_level is not None
-    assert result.record["model"]["TZ"]["name"] == "prostate-2.json" and result.voxels
+    assert result.record["model"]["TZ"]["name"] == "prostate-2.json"
+    peak = sitk.GetArrayFromImage(result.probability).argmax()
+    assert sitk.GetArrayFromImage(pelvis["lesion"]).flat[peak]
 
 
 def test_review_2(tmp_path):

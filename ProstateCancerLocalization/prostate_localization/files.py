@@ -12,7 +12,7 @@ from mr_lesion_common.images import as_intensity, read_image
 from mr_lesion_common.io.cohort import Case
 from mr_lesion_common.io.nifti import write_nifti
 from mr_lesion_common.io.output import atomic_folder, check_new_folder
-from mr_lesion_common.io.provenance import describe_inputs
+from mr_lesion_common.io.provenance import Provenance, describe_inputs
 from mr_lesion_common.measures.lesions import voxel_ml
 from mr_lesion_common.progress import Progress, Step, silent
 from mr_lesion_common.registration.rigid import move
@@ -51,7 +51,7 @@ def predict_files(
     # A DICOM SEG is drawn on its series as that was aligned.
     motions = result.record["motions"]
     placed = {
-        name: move(image, np.array(motions[name])) if name in motions else image
+        name: Provenance.of(image).attach(move(image, np.array(motions[name]))) if name in motions else image
         for name, image in study.channels.items()
     }
     write_result(result, output, {**study.zones, **placed}, progress=progress)

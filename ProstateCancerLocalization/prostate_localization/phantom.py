@@ -16,7 +16,7 @@ LESION_CENTRE = (13.0, 14.0, 0.0)
 _LOOKS = {
     "t2": (150, 260, 420, 190, 18),
     "adc": (700, 1300, 1700, 720, 60),
-    "hbv": (9, 19, 18, 40, 0.9),
+    "hbv": (13, 21, 17, 46, 0.9),
     "ktrans": (0.05, 0.5, 0.25, 0.9, 0.03),
 }
 _PIXEL_MM = {"t2": 0.6, "adc": 1.8, "hbv": 1.8, "ktrans": 1.5}
@@ -37,13 +37,16 @@ def make_phantom(
             [np.linalg.norm(points - centre, axis=-1) / 6 for centre in (*lesions, (999, 0, 0))], axis=0
         )
         values = _pelvis(points, gland) if name == "t2" else np.full(gland.shape, float(levels[0]))
+        # On T2 the transition zone has nodules, and a dark rim.
+        nodules = 1 + 0.07 * np.cos(points @ (2.5 * waves) + phases).sum(-1)
+        central = levels[1] * (nodules * (0.55 + 0.45 * _soft(inner / 0.88, 16)) if name == "t2" else 1)
         for level, inside in (
             (levels[2], _soft(gland, 20)),
-            (levels[1], _soft(np.maximum(gland, inner), 16)),
+            (central, _soft(np.maximum(gland, inner), 16)),
             (levels[3], _soft(tumour, 6)),
         ):
             values += (level - values) * inside
-        texture = 1 + 0.015 * np.cos(points @ waves + phases).sum(-1) * (0.3 if name == "hbv" else 1)
+        texture = 1 + 0.015 * np.cos(points @ waves + phases).sum(-1) * (-0.3 if name == "hbv" else 1)
         images[name] = on_grid(
             np.abs(values * texture + rng.normal(0, noise, values.shape)).astype(np.float32), grid
         )

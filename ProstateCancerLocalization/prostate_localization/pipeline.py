@@ -25,6 +25,8 @@ from .settings import ZONES, Settings
 from .study import Study
 from .zones.masks import given_zones
 
+NO_HIGH_B = "Without a high-b image, more cancers are missed and more findings are false."
+
 
 def predict(
     channels: Mapping[str, sitk.Image],
@@ -66,7 +68,7 @@ def analyse(study: Study, settings: Settings, *, progress: Progress = silent) ->
         "moved_mm": prepared.moved_mm,
         "motions": prepared.motions,
         "timings_s": timings,
-        "warnings": prepared.warnings,
+        "warnings": prepared.warnings + [NO_HIGH_B] * ("hbv" not in study.channels and not settings.models),
     }
     progress(Step("Classifying", 1, 2))
     with timed(timings, "features"):

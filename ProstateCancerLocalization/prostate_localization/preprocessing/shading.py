@@ -26,7 +26,9 @@ def correct_shading(study: Study) -> tuple[Study, list[str]]:
     """
     region = study.assessed if study.gland is None else study.gland
     points, slices = mask_points(region), sitk.GetArrayViewFromImage(region).any((1, 2)).sum()
-    points = points[:: len(points) // SAMPLES + 1]
+    if "tz" not in study.zones:  # The field must be right in the PZ, where it is steepest.
+        points = np.concatenate([_sample(points), _sample(mask_points(study.assessed))])
+    points = _sample(points)
     if "adc" not in study.channels or len(points) < 300 or slices < MIN_SLICES:
         return study, []
     centre, reach = points.mean(0), np.ptp(points, axis=0) / 2 + 1
@@ -37,7 +39,7 @@ def correct_shading(study: Study) -> tuple[Study, list[str]]:
         adc**2,
         *(values_at(mask, points) for mask in list(study.zones.values())[:1]),
     ]
-    smooth = _powers((points - centre) / reach)
+    smooth = _smooth_terms((points - centre) / reach)
     design = np.column_stack([smooth, *tissue])
     fits, spans = {}, {}
     for name in (name for name in SHADED if name in study.channels):
@@ -53,12 +55,19 @@ def correct_shading(study: Study) -> tuple[Study, list[str]]:
         image, (weights, low, high) = channels[name], fits[name]
         values = sitk.GetArrayViewFromImage(image)
         everywhere = (to_points(np.argwhere(np.ones(values.shape, bool)), image) - centre) / reach
-        field = _powers(np.clip(everywhere, -1.2, 1.2).astype(np.float32)) @ weights
+        field = _smooth_terms(np.clip(everywhere, -1.2, 1.2).astype(np.float32)) @ weights
         field = np.clip(field, low - 0.3, high + 0.5).reshape(values.shape)
         channels[name] = on_grid((values * np.exp(-field)).astype(np.float32), image)
     return replace(study, channels=channels), steep
 
 
-def _powers(points: np.ndarray) -> np.ndarray:
+def _sample(points: np.ndarray) -> np.ndarray:
+    return points[:: len(points) // SAMPLES + 1]
+
+
+def _smooth_terms(points: np.ndarray) -> np.ndarray:
     x, y, z = points.T
-    return np.column_stack([x, y, z, x * x, x * y, y * y, y * z, z * z, x * x * y, y**3, x**4, (x * y) ** 2])
+    coil = np.log(x * x + (y - 1.5) ** 2 + 0.05)  # The distance from behind the gland.
+    return np.column_stack(
+        [coil, x, y, z, x * x, x * y, y * y, y * z, z * z, x * x * y, y**3, x**4, (x * y) ** 2]
+    )

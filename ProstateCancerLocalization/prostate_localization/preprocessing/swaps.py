@@ -15,6 +15,7 @@ from ..channels import label
 from ..study import Study
 
 MIN_HIGH_B = 750.0
+EDGE_MM = 1.2
 MAX_HIGH_B_CORRELATION, MAX_HIGH_B_SPREAD = 0.4, 0.75
 
 
@@ -31,8 +32,8 @@ def check_contrasts(images: Mapping[str, sitk.Image], values: Mapping[str, np.nd
     for name in values:
         if "t2" in values and 2 * _pixel_mm(images[name]) < min(_pixel_mm(images["t2"]), 1.5):
             raise _swapped("t2", name, "T2 has much the coarser pixels")
-    if {"adc", "hbv", "t2"} <= set(values):
-        # Fluid-rich gland is bright on both T2 and ADC.
+    if {"adc", "hbv", "t2"} <= set(values) and spread["hbv"] < 0.5:
+        # Fluid-rich gland is bright on both T2 and ADC. Steep shading also ties high-b to T2, but is far less even.
         adc, hbv = (_correlation(values["t2"], values[name]) for name in ("adc", "hbv"))
         if adc < 0.1 and hbv > max(0.4, adc + 0.4):
             raise _swapped("adc", "hbv", "High-b follows T2 and ADC does not")
@@ -46,7 +47,10 @@ def check_diffusion(study: Study) -> None:
     assessed, channels = study.assessed, study.channels
     if "adc" not in channels or assessed.GetDepth() < 3:
         return
-    points = mask_points(assessed)[::3]
+    # At the gland's edge every channel fades, so that all would seem to agree.
+    radius = round(EDGE_MM / assessed.GetSpacing()[0])
+    inner = mask_points(sitk.BinaryErode(assessed, (radius, radius, 0)))
+    points = (inner if len(inner) >= 1000 else mask_points(assessed))[::3]
     values = {name: values_at(image, points) for name, image in channels.items()}
     if (
         "t2" in values and _correlation(values["t2"], values["adc"]) < -0.15

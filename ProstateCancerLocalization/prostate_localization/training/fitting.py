@@ -30,8 +30,8 @@ CANCER_RATE = 0.85
 CRF_STRENGTHS, CRF_EDGES = (0.25, 0.5, 1.0), (1.0, 2.0)
 """The coupling of equal neighbours, and the step in log-odds at which it is gone."""
 FINDINGS_PER_ZONE, LEVEL_CLEARANCE = 0.4, 0.1
-MAX_MOVE = 1.0
-"""How far a few benign glands may move the level that many slices set. It falls only for a computed high-b image."""
+MAX_RISE = 1.5
+"""Any higher, and plain cancers are missed."""
 MAX_TUNING_PIXELS = 150_000
 
 
@@ -145,7 +145,7 @@ def set_gland_level(model: Model, cases: Sequence[LabelledCase]) -> Model:
     rise = margins[allowed] + LEVEL_CLEARANCE if allowed < len(margins) else -np.inf
     return replace(
         model,
-        gland_level=model.min_level + float(np.clip(rise, -MAX_MOVE * model.computed_high_b, MAX_MOVE)),
+        gland_level=model.min_level + float(np.clip(rise, 0, MAX_RISE)),
         training=model.training | {"benign_glands": len(benign)},
     )
 

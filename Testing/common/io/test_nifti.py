@@ -53,10 +53,9 @@ def test_metres_and_milliseconds_become_millimetres_and_seconds(tmp_path):
     saved.header["pixdim"][4] = 3500
     saved.to_filename(tmp_path / "series.nii")
     image = read_image(tmp_path / "series.nii")
-    assert (
-        np.allclose(LPS_TO_RAS @ affine(image[:, :, :, 0]), matrix, atol=1e-3)
-        and image.GetSpacing()[3] == 3.5
-    )
+    assert np.allclose(LPS_TO_RAS @ affine(image[:, :, :, 0]), matrix, atol=1e-3) and image.GetSpacing()[
+        3
+    ] == pytest.approx(3.5)
 
 
 def test_a_file_is_read_by_its_content_and_not_by_its_name_or_neighbours(tmp_path):

@@ -63,7 +63,7 @@ def test_a_full_disk_gives_a_message_and_no_result(pelvis_files, tmp_path):
     options = ["predict", "--adc", pelvis_files["adc"], "--pz", pelvis_files["pz"], "-o", tmp_path / "out"]
     done = subprocess.run(
         [sys.executable, "-m", "prostate_localization.cli", *options],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)),
         capture_output=True,
         text=True,
     )

@@ -154,22 +154,29 @@ def test_another_man_s_mask_is_refused(real):
         predict(of(real[2]), real[0]["pz"])
 
 
-def test_shading_and_z_scores_invent_no_cancer(real):
-    images = real[5]
-    coil = mask_points(images["pz"]).mean(0) + np.array([0, 22, 0])
+def with_coil(images, behind_mm):
+    pz = mask_points(images["pz"])
+    coil = (pz[:, 0].mean(), pz[:, 1].max() + behind_mm)
 
     def shaded(image):
         points = to_points(np.argwhere(np.ones(array(image).shape)), image)
-        mm = np.linalg.norm((points - coil)[:, :2], axis=1).clip(8).reshape(array(image).shape)
+        mm = np.linalg.norm(points[:, :2] - coil, axis=1).clip(8).reshape(array(image).shape)
         return mapped(image, lambda v: v * (0.3 + (25 / mm) ** 2))
 
-    for change in (shaded, sitk.Normalize):
-        assert (
-            predict(
-                of(images) | {name: change(images[name]) for name in ("t2", "hbv")}, images["pz"]
-            ).volume_ml
-            < 0.2
-        )
+    return of(images) | {name: shaded(images[name]) for name in ("t2", "hbv")}
+
+
+@pytest.mark.parametrize("behind_mm", [12, 6])
+def test_a_cancer_is_found_under_steep_shading(real, behind_mm):
+    [voxels] = predict(with_coil(real[2], behind_mm), real[2]["pz"]).voxels.values()
+    assert array(real[2]["lesion"])[tuple(voxels.T)].mean() > 0.5
+
+
+def test_shading_and_z_scores_invent_no_cancer(real):
+    images = real[5]
+    scored = of(images) | {name: sitk.Normalize(images[name]) for name in ("t2", "hbv")}
+    for channels in (with_coil(images, 12), with_coil(images, 6), scored):
+        assert not predict(channels, images["pz"]).voxels
     with pytest.raises(InputError, match="z-scored"):
         predict(of(images) | {"adc": sitk.Normalize(images["adc"])}, images["pz"])
 
