@@ -1,9 +1,12 @@
 """Writing images as DICOM, classic or enhanced, for tests."""
 
 import numpy as np
+import pydicom
 import SimpleITK as sitk
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
+
+WHOLE_FILE = {"write_like_original": False} if pydicom.__version__ < "3" else {"enforce_file_format": True}
 
 
 def item(**values):
@@ -78,7 +81,7 @@ def write_series(folder, image, *, slopes=(1,), compress=False, **tags):
         if compress:
             dataset.compress(uid.RLELossless)
         paths.append(folder / f"IM{index * 37 % 101}-{dataset.SOPInstanceUID[-8:]}")
-        dataset.save_as(paths[-1], enforce_file_format=True)
+        dataset.save_as(paths[-1], **WHOLE_FILE)
     return paths
 
 
@@ -96,4 +99,4 @@ def write_enhanced(path, image, *, slopes=(1,), **tags):
     ]
     dataset.PixelData = np.stack([pixels for pixels, _ in frames]).tobytes()
     path.parent.mkdir(parents=True, exist_ok=True)
-    dataset.save_as(path, enforce_file_format=True)
+    dataset.save_as(path, **WHOLE_FILE)

@@ -11,7 +11,7 @@ def oblique(seed, size=(14, 12, 9)):
     rng = np.random.default_rng(seed)
     grid = sitk.Image(size, sitk.sitkUInt8)
     grid.SetSpacing(rng.uniform(0.5, 3, 3).tolist())
-    grid.SetDirection(Rotation.random(rng=rng).as_matrix().ravel().tolist())
+    grid.SetDirection(Rotation.random(None, rng).as_matrix().ravel().tolist())
     grid.SetOrigin(
         np.negative(grid.TransformContinuousIndexToPhysicalPoint(np.divide(size, 2).tolist())).tolist()
     )

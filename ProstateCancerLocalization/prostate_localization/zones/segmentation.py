@@ -42,6 +42,8 @@ def find_zones(t2: sitk.Image, model: Path = SHIPPED_ZONES) -> sitk.Image:
     image = image[bounding_box(rough, margin)[::-1]]
     shares = _shares(image, model)
     gland = _plausible_gland(shares, image, MIN_CERTAINTY)
+    if not 0.5 < gland.sum() / rough.sum() < 2:
+        raise NoGlandError("a coarse and a close look at it disagree")
     holes = ndimage.binary_fill_holes(gland, np.ones((1, 3, 3))) & ~gland
     return most_likely(
         shares[1:], np.maximum((1 - shares[0]) * ndimage.maximum_filter(gland, 3), holes), image, t2

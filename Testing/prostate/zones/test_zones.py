@@ -200,3 +200,9 @@ def test_a_tumour_in_one_slice_is_not_taken_for_shading(data):
         )
         levelled, steep = correct_shading(study)
         assert not steep and np.array_equal(array(levelled.channels["hbv"]), array(study.channels["hbv"]))
+
+
+def test_a_real_head_holds_no_prostate(data):
+    for case in read_cohort(data / "ms/tabriz")[::3]:
+        with pytest.raises(InputError, match="No prostate was found"):
+            find_zones(case.read("flair"))
