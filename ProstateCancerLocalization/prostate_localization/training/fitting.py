@@ -32,6 +32,8 @@ CRF_STRENGTHS, CRF_EDGES = (0.25, 0.5, 1.0), (1.0, 2.0)
 FINDINGS_PER_ZONE, LEVEL_CLEARANCE = 0.4, 0.1
 MAX_RISE = 1.5
 """Any higher, and plain cancers are missed."""
+MAX_FALL = 1.0
+"""A computed high-b image has less contrast than the real ones that set `min_level`, so its level may also fall."""
 MAX_TUNING_PIXELS = 150_000
 
 
@@ -145,7 +147,7 @@ def set_gland_level(model: Model, cases: Sequence[LabelledCase]) -> Model:
     rise = margins[allowed] + LEVEL_CLEARANCE if allowed < len(margins) else -np.inf
     return replace(
         model,
-        gland_level=model.min_level + float(np.clip(rise, 0, MAX_RISE)),
+        gland_level=model.min_level + float(np.clip(rise, -MAX_FALL * model.computed_high_b, MAX_RISE)),
         training=model.training | {"benign_glands": len(benign)},
     )
 
