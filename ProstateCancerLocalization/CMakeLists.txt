@@ -74,6 +74,7 @@ slicerMacroBuildScriptedModule(
     prostate_localization/models/tz/adc.json
     prostate_localization/models/tz/t2-adc-hbv-ktrans.json
     prostate_localization/models/tz/t2-adc-hbv.json
+    prostate_localization/models/tz/t2-adc-ktrans.json
     prostate_localization/models/tz/t2-adc.json
     prostate_localization/models/zones.safetensors
   WITH_GENERIC_TESTS
