@@ -71,8 +71,10 @@ def as_magnitude(image: sitk.Image) -> sitk.Image:
     levels, counts = np.unique(some, return_counts=True)
     # A background that was masked after the shift holds one exact value, which may lie amid the tissue's.
     blank = levels[counts.argmax()] if counts.max() > 0.1 * len(some) else np.nan
+    # One that was masked before a z-score may be all that is negative.
+    centred = blank < 0 and abs(some.mean()) < 0.1 * some.std()
     some = some[some != blank]
-    if not len(some) or np.mean(some < 0) < SHIFTED_SHARE:
+    if not len(some) or (np.mean(some < 0) < SHIFTED_SHARE and not centred):
         return image
     floor = np.percentile(some, 0.1)
     shifted = np.maximum(values - (blank if blank < floor else floor), 0)

@@ -53,11 +53,13 @@ def correct_shading(study: Study) -> tuple[Study, list[str]]:
     channels = dict(study.channels)
     for name in fits if "tz" in study.zones else steep:
         image, (weights, low, high) = channels[name], fits[name]
-        values = sitk.GetArrayViewFromImage(image)
-        everywhere = (to_points(np.argwhere(np.ones(values.shape, bool)), image) - centre) / reach
-        field = _smooth_terms(np.clip(everywhere, -1.2, 1.2).astype(np.float32)) @ weights
-        field = np.clip(field, low - 0.3, high + 0.5).reshape(values.shape)
-        channels[name] = on_grid((values * np.exp(-field)).astype(np.float32), image)
+        values = sitk.GetArrayFromImage(image).astype(np.float32)
+        pixels = np.argwhere(np.ones((1, *values.shape[1:]), bool))
+        for index, plane in enumerate(values):
+            at = (to_points(pixels + np.array([index, 0, 0]), image) - centre) / reach
+            field = _smooth_terms(np.clip(at, -1.2, 1.2).astype(np.float32)) @ weights.astype(np.float32)
+            plane *= np.exp(-np.clip(field, low - 0.3, high + 0.5)).reshape(plane.shape)
+        channels[name] = on_grid(values, image)
     return replace(study, channels=channels), steep
 
 
