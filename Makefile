@@ -8,9 +8,11 @@ export MRLESION_DATA := $(abspath $(DATA))
 # What runs on the libraries that Slicer 5.10 bundles, with no torch.
 WITHOUT_TORCH := $(addprefix Testing/,common/io/test_nifti.py common/io/test_vendors.py common/registration \
   common/test_geometry.py common/test_images.py prostate/classifier prostate/evaluation prostate/maps \
-  prostate/test_pipeline.py lesion/anatomy/test_anatomy.py)
+  prostate/test_pipeline.py lesion/anatomy/test_anatomy.py lesion/change/test_tracking.py \
+  lesion/change/test_alignment.py)
 
-.PHONY: demo test bench prostate-accuracy lesion-accuracy lesion-model anatomy-model zone-model prostate-models
+.PHONY: demo test bench prostate-accuracy lesion-accuracy change-accuracy
+.PHONY: lesion-model change-model anatomy-model zone-model prostate-models
 
 demo: .venv/demo
 	$(BIN)/python Testing/demo.py demo-output
@@ -31,14 +33,27 @@ prostate-accuracy: .venv/dev build/zones-t2-only.safetensors
 lesion-accuracy: .venv/dev $(patsubst %,build/without-%.safetensors,$(filter $(SITES),$(or $(ONLY),$(SITES))))
 	cd Testing && ../$(BIN)/python -m benchmarks.lesion_accuracy ../build $(ONLY)
 
-build/without-tabriz.safetensors: STEPS = 14000
-build/without-%.safetensors: | .venv/demo
-	$(BIN)/lesion-uda train $(addprefix $(DATA)/ms/,$(filter-out $*,$(SITES))) --steps $(or $(STEPS),6000) -o $@
+change-accuracy: .venv/dev
+	cd Testing && ../$(BIN)/python -m benchmarks.change_accuracy $(ONLY)
 
-lesion-model: build/without-tabriz.safetensors
-	$(BIN)/lesion-uda train $(addprefix $(DATA)/ms/,$(SITES) unlabelled) --start $< --steps 20000 --seed 1 \
-	  -o build/compact.safetensors
-	mv build/compact.safetensors LesionTestTimeUDA/lesion_uda/models/
+MS := $(DATA)/ms
+TRAIN_LESIONS = $(BIN)/lesion-uda train --heads $(MS)/head-labels
+
+build/generated.safetensors: | .venv/demo
+	$(TRAIN_LESIONS) --steps 26000 -o $@
+
+# The lesion shapes are Ljubljana's, and are left out with it.
+build/without-%.safetensors: build/generated.safetensors
+	$(TRAIN_LESIONS) $(addprefix $(MS)/,$(filter-out $*,$(SITES))) --start $< --steps 10000 --seed 1 -o $@ \
+	  $(if $(filter ljubljana,$*),,--shapes $(MS)/lesion-shapes)
+
+lesion-model: build/without-none.safetensors
+	cp $< LesionTestTimeUDA/lesion_uda/models/compact.safetensors
+
+change-model: .venv/demo
+	$(BIN)/python -m lesion_uda.training.change train --heads $(MS)/head-labels --shapes $(MS)/lesion-shapes \
+	  $(MS)/tabriz/sub-0[1-4] $(MS)/mslesseg/sub-[13][89]_* $(MS)/ljubljana/* -o build/change.safetensors
+	mv build/change.safetensors LesionTestTimeUDA/lesion_uda/models/
 
 anatomy-model: .venv/demo
 	$(BIN)/python -m lesion_uda.training.anatomy train $(DATA)/ms/head-labels -o build/anatomy.safetensors

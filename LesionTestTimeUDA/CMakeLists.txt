@@ -7,13 +7,21 @@ slicerMacroBuildScriptedModule(
     lesion_uda/adaptation/adapter.py
     lesion_uda/adaptation/discriminator.py
     lesion_uda/adaptation/duration.py
+    lesion_uda/adaptation/fitted_source.py
     lesion_uda/adaptation/safeguards.py
-    lesion_uda/adaptation/self_labels.py
     lesion_uda/anatomy/__init__.py
     lesion_uda/anatomy/checks.py
     lesion_uda/anatomy/classes.py
     lesion_uda/anatomy/places.py
     lesion_uda/anatomy/regions.py
+    lesion_uda/change/__init__.py
+    lesion_uda/change/alignment.py
+    lesion_uda/change/matching.py
+    lesion_uda/change/model.py
+    lesion_uda/change/result.py
+    lesion_uda/change/tracking.py
+    lesion_uda/change/trust.py
+    lesion_uda/change/visits.py
     lesion_uda/cli.py
     lesion_uda/evaluation/__init__.py
     lesion_uda/evaluation/comparison.py
@@ -23,8 +31,12 @@ slicerMacroBuildScriptedModule(
     lesion_uda/files.py
     lesion_uda/naming.py
     lesion_uda/phantom.py
-    lesion_uda/pipeline.py
+    lesion_uda/pipeline/__init__.py
+    lesion_uda/pipeline/one_scan.py
+    lesion_uda/pipeline/run.py
+    lesion_uda/pipeline/two_visits.py
     lesion_uda/preprocessing/__init__.py
+    lesion_uda/preprocessing/labelled.py
     lesion_uda/preprocessing/scan.py
     lesion_uda/preprocessing/shading.py
     lesion_uda/preprocessing/standard_space.py
@@ -35,25 +47,36 @@ slicerMacroBuildScriptedModule(
     lesion_uda/segmentation/model.py
     lesion_uda/settings.py
     lesion_uda/slicer_module/__init__.py
+    lesion_uda/slicer_module/colours.py
+    lesion_uda/slicer_module/display.py
     lesion_uda/slicer_module/logic.py
     lesion_uda/slicer_module/self_test.py
     lesion_uda/slicer_module/widget.py
     lesion_uda/synthesis/__init__.py
     lesion_uda/synthesis/augment.py
+    lesion_uda/synthesis/brains.py
     lesion_uda/synthesis/heads.py
-    lesion_uda/synthesis/slices.py
+    lesion_uda/synthesis/lesions.py
+    lesion_uda/synthesis/mimics.py
+    lesion_uda/synthesis/pool.py
+    lesion_uda/synthesis/scanners.py
     lesion_uda/synthesis/tissues.py
+    lesion_uda/synthesis/visits.py
     lesion_uda/training/__init__.py
     lesion_uda/training/anatomy.py
     lesion_uda/training/cases.py
+    lesion_uda/training/change.py
     lesion_uda/training/cohorts.py
+    lesion_uda/training/cuts.py
     lesion_uda/training/lesions.py
     lesion_uda/training/losses.py
+    lesion_uda/training/material.py
     lesion_uda/training/patches.py
   RESOURCES
     Resources/Icons/LesionTestTimeUDA.png
     Resources/UI/LesionTestTimeUDA.ui
     lesion_uda/models/anatomy.safetensors
+    lesion_uda/models/change.safetensors
     lesion_uda/models/compact.safetensors
   WITH_GENERIC_TESTS
   )

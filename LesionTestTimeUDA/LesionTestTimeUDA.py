@@ -30,13 +30,13 @@ class LesionTestTimeUDA(ScriptedLoadableModule):
         parent.contributors = ["MRLesionTools contributors"]
         parent.helpText = _(
             "Segments multiple sclerosis lesions on a FLAIR, with or without skull, with a U-Net that adapts "
-            "to that scan. Choose the FLAIR and press Apply. Accept (A) or reject (X) each lesion, "
-            "then save the report."
+            "to that scan. Choose the FLAIR and press Apply; choose an earlier FLAIR too, to see what has changed. "
+            "Accept (A) or reject (X) each lesion, then save the report."
         )
         parent.acknowledgementText = _(
             "The method follows Varsavsky et al., test-time unsupervised domain adaptation. The shipped "
             "model rests on public scans from Ljubljana (Lesjak et al.), Catania (MSLesSeg) and Tabriz "
-            "(Bashiri Bawil et al.), and the anatomy model on the label maps of SynthSeg (Billot et al.)."
+            "(Bashiri Bawil et al.), and all models on the label maps of SynthSeg (Billot et al.)."
         )
         icon = self.resourcePath("Icons/LesionTestTimeUDA.png")
         on_startup(
@@ -47,6 +47,12 @@ class LesionTestTimeUDA(ScriptedLoadableModule):
                     "customDownloader": _load_phantom,
                     "thumbnailFileName": icon,
                 },
+                {
+                    "sampleName": "FLAIR phantom, two visits",
+                    "uris": "",
+                    "customDownloader": _load_visits,
+                    "thumbnailFileName": icon,
+                },
                 PUBLIC_FLAIR | {"thumbnailFileName": icon},
             ]
         )
@@ -55,6 +61,7 @@ class LesionTestTimeUDA(ScriptedLoadableModule):
 class LesionTestTimeUDATest(ScriptedLoadableModuleTest):
     def runTest(self) -> None:
         self.test_the_phantom_is_mapped()
+        self.test_two_visits_are_compared()
 
     def test_the_phantom_is_mapped(self) -> None:
         from lesion_uda.slicer_module.self_test import check_phantom
@@ -63,7 +70,19 @@ class LesionTestTimeUDATest(ScriptedLoadableModuleTest):
         check_phantom(__getattr__("LesionTestTimeUDALogic")())
         self.delayDisplay(_("Test passed"))
 
+    def test_two_visits_are_compared(self) -> None:
+        from lesion_uda.slicer_module.self_test import check_phantom_visits
+
+        slicer.mrmlScene.Clear()
+        check_phantom_visits(__getattr__("LesionTestTimeUDALogic")())
+        self.delayDisplay(_("Test passed"))
+
 
 def _load_phantom(_source: object) -> None:
     loaded = __getattr__("LesionTestTimeUDALogic")().load_phantom()
     slicer.util.setSliceViewerLayers(background=loaded, fit=True, rotateToVolumePlane=True)
+
+
+def _load_visits(_source: object) -> None:
+    _earlier, later = __getattr__("LesionTestTimeUDALogic")().load_phantom_visits()
+    slicer.util.setSliceViewerLayers(background=later, fit=True, rotateToVolumePlane=True)

@@ -33,6 +33,11 @@ def head():
 
 
 @pytest.fixture(scope="session")
+def visits():
+    return head_phantom.make_visits()
+
+
+@pytest.fixture(scope="session")
 def head_files(head, tmp_path_factory):
     return write_case(tmp_path_factory.mktemp("head"), head)
 

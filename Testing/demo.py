@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from lesion_uda import phantom as head
-from lesion_uda.files import segment_files
+from lesion_uda.files import compare_files, segment_files
 from lesion_uda.settings import Settings as LesionSettings
 from mr_lesion_common.io.output import unused_path
 from mr_lesion_common.report import key_slices
@@ -24,6 +24,13 @@ results = {"prostate": predict_files(StudyFiles(channels), folder / "prostate", 
 print("Segmenting the FLAIR and adapting to it, which takes under a minute...", flush=True)
 files = write_case(folder / "flair-phantom", head.make_phantom())
 results["ms"] = segment_files(files["flair"], folder / "ms", LesionSettings())
+
+print("Comparing two visits...", flush=True)
+earlier, later = (
+    write_case(folder / f"visit-{number}-phantom", visit)["flair"]
+    for number, visit in enumerate(head.make_visits(), 1)
+)
+results["change"] = compare_files(earlier, later, folder / "change", LesionSettings("none"))
 
 for name, result in results.items():
     key_slices(result)[0].save(folder / f"{name}-overlay.png")

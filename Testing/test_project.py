@@ -57,13 +57,14 @@ def test_the_wheel_holds_every_file_and_runs_away_from_the_checkout(pelvis_files
     assert (tmp_path / "out" / "lesions.csv").exists()
 
 
-@pytest.mark.parametrize("job", ["prostate", "ms"])
+@pytest.mark.parametrize("job", ["prostate", "ms", "change"])
 def test_a_first_result_needs_only_what_slicer_bundles(job, pelvis_files, head_files, tmp_path):
     package, options = {
         "prostate": (
             "prostate_localization",
             ["predict", *(f"--{role}={pelvis_files[role]}" for role in ("t2", "adc", "pz"))],
         ),
+        "change": ("lesion_uda", ["compare", head_files["flair"], head_files["flair"], "--adapt", "none"]),
         "ms": ("lesion_uda", ["segment", head_files["flair"], "--adapt", "none"]),
     }[job]
     absent = (

@@ -7,6 +7,7 @@ ctkMacroCompilePythonScript(
     execution/batch.py
     execution/command.py
     execution/job.py
+    execution/processes.py
     execution/threads.py
     execution/worker.py
     geometry.py
@@ -45,6 +46,7 @@ ctkMacroCompilePythonScript(
     progress.py
     registration/__init__.py
     registration/rigid.py
+    registration/warp.py
     report.py
     reporting/__init__.py
     reporting/dicom_seg.py

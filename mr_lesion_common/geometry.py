@@ -141,6 +141,11 @@ def mask_points(mask: sitk.Image) -> np.ndarray:
     return to_points(np.argwhere(sitk.GetArrayViewFromImage(mask)), mask)
 
 
+def thinned(items: np.ndarray, limit: int) -> np.ndarray:
+    """At most `limit` of them, evenly spread."""
+    return items[:: len(items) // limit + 1]
+
+
 def crop_to(image: sitk.Image, grid: sitk.Image) -> sitk.Image:
     """The part of `image` needed to sample it on `grid`, which it must overlap."""
     corners = to_points(np.array(list(np.ndindex(2, 2, 2))) * grid.GetSize()[::-1] - 0.5, grid)

@@ -21,6 +21,7 @@ from .reporting.overlay import BLUE, RED, Layer, Slices, side_by_side
 from .result import Result
 
 KEY_SLICES = 6
+CLOSE_UP_PIXELS = 150
 
 
 def write_result(
@@ -38,15 +39,14 @@ def write_result(
     """
     progress(Step("Writing the report"))
     sources = list((inputs or {}).values())
-    images = {"probability": result.probability, "lesions": result.lesions}
     with atomic_folder(folder) as scratch:
-        for name, image in (images | result.files()).items():
+        for name, image in result.images().items():
             write_nifti(image, scratch / f"{name}.nii.gz", like=sources[0] if sources else None)
-        write_csv(scratch / "lesions.csv", result.table, result.columns)
-        if failure := _write_seg(result, sources, dicom_files, scratch / "lesions.seg.dcm"):
+        for name, table in result.tables().items():
+            write_csv(scratch / f"{name}.csv", table.rows, table.columns)
+        if failure := _write_seg(result, sources, dicom_files, scratch / f"{result.TABLE}.seg.dcm"):
             result.record["warnings"].append(failure)
-        totals = {"lesions": len(result.voxels), "volume_ml": round(result.volume_ml, 4)}
-        (scratch / "run.json").write_text(json.dumps(totals | result.record, indent=1) + "\n")
+        (scratch / "run.json").write_text(json.dumps(result.totals() | result.record, indent=1) + "\n")
         write_report(result, scratch / "report.html")
 
 
@@ -102,13 +102,17 @@ def write_report(result: Result, path: Path) -> None:
             page.facts(result.facts(result.table)),
             page.paragraph(" ".join(result.notes(result.table))),
             *(page.paragraph(warning, "warning") for warning in record["warnings"]),
-            page.heading("Key slices"),
-            page.paragraph("Lesions are outlined in red, and the assessed tissue in blue.", "note"),
             *(
-                page.picture(picture, "A key slice with its lesions outlined")
-                for picture in key_slices(result)
+                part
+                for title, rows in result.summaries().items()
+                for part in (page.heading(title), page.table(rows))
             ),
-            *([page.heading("Lesions"), page.table(result.table, shown)] if result.table else []),
+            *_pictures(result),
+            *(
+                [page.heading(result.TABLE.capitalize()), page.table(result.table, shown)]
+                if result.table
+                else []
+            ),
             *(
                 part
                 for title, figure in result.figures().items()
@@ -122,17 +126,55 @@ def write_report(result: Result, path: Path) -> None:
     )
 
 
+def _pictures(result: Result) -> list[str]:
+    if result.CLOSE_UP_MM and result.voxels:
+        return [
+            page.heading(f"{result.TABLE.capitalize()} in close-up"),
+            *(
+                page.figure(picture, result.caption(row))
+                for picture, row in zip(close_ups(result), result.table, strict=True)
+            ),
+        ]
+    return [
+        page.heading("Key slices"),
+        page.paragraph("Lesions are outlined in red, and the assessed tissue in blue.", "note"),
+        *(page.picture(picture, "A key slice with its lesions outlined") for picture in key_slices(result)),
+    ]
+
+
 def key_slices(result: Result) -> list[Image.Image]:
     """The fullest slice of each of the first lesions, or else that of what was assessed."""
     slices = Slices(result.maps[result.ASSESSED])
     fullest = (
-        int(np.bincount(slices.index(to_points(voxels, result.probability))).argmax())
-        for voxels in result.voxels.values()
+        slices.fullest_of(to_points(voxels, result.probability))[0] for voxels in result.voxels.values()
     )
     chosen = list(dict.fromkeys(fullest))[:KEY_SLICES] or [slices.fullest]
     layers = [Layer(slices.mask, BLUE), Layer(result.lesions, RED, numbered=True)]
+    return [_on_each_background(result, slices, index, layers) for index in chosen]
+
+
+def close_ups(result: Result) -> list[Image.Image]:
+    """Each lesion in its fullest slice, outlined on the last background alone, so that the others show it bare."""
+    slices = Slices(result.maps[result.ASSESSED], pixels=CLOSE_UP_PIXELS, side_mm=result.CLOSE_UP_MM)
+    layers = [Layer(result.lesions, RED, numbered=True)]
+    places = (slices.fullest_of(to_points(voxels, result.probability)) for voxels in result.voxels.values())
+    return [_on_each_background(result, slices, index, layers, centre) for index, centre in places]
+
+
+def _on_each_background(
+    result: Result, slices: Slices, index: int, layers: Sequence[Layer], centre: np.ndarray | None = None
+) -> Image.Image:
     backgrounds = result.backgrounds()
-    return [
-        side_by_side([slices.draw(index, image, layers, caption) for caption, image in backgrounds.items()])
-        for index in chosen
-    ]
+    return side_by_side(
+        [
+            slices.draw(
+                index,
+                image,
+                layers if centre is None or caption == list(backgrounds)[-1] else [],
+                caption,
+                window=result.WINDOWS.get(caption),
+                centre=centre,
+            )
+            for caption, image in backgrounds.items()
+        ]
+    )

@@ -23,6 +23,12 @@ from .measures.lesions import measure, paint, voxel_ml
 
 
 @dataclass(frozen=True)
+class Table:
+    rows: Sequence[Row]
+    columns: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Result(ABC):
     """All else follows from these four fields, so `replace(result, voxels=edited)` is measured anew."""
 
@@ -45,6 +51,12 @@ class Result(ABC):
     """For the job's own columns, where a panel has no room for the whole."""
     ASSESSED: ClassVar[str]
     """The key of the mask in `maps` outside which nothing was assessed."""
+    TABLE: ClassVar[str] = "lesions"
+    """What `voxels` lists. It names their table and their DICOM SEG."""
+    WINDOWS: ClassVar[dict[str, tuple[float, float]]] = {}
+    """Black and white, for the `backgrounds` that have a fixed scale."""
+    CLOSE_UP_MM: ClassVar[float | None] = None
+    """If set, the report shows every lesion in a square of this side, instead of a few key slices."""
 
     @abstractmethod
     def describe(self, voxels: np.ndarray) -> Row:
@@ -69,6 +81,26 @@ class Result(ABC):
     def files(self) -> dict[str, sitk.Image]:
         """The images to write beside the probability and the lesions, by name."""
         return {}
+
+    def images(self) -> dict[str, sitk.Image]:
+        """All the images of an output folder."""
+        return {"probability": self.probability, "lesions": self.lesions} | self.files()
+
+    def tables(self) -> dict[str, Table]:
+        """All the tables of an output folder."""
+        return {self.TABLE: Table(self.table, self.columns)}
+
+    def totals(self) -> dict[str, Any]:
+        """What run.json opens with."""
+        return {"lesions": len(self.voxels), "volume_ml": round(self.volume_ml, 4)}
+
+    def summaries(self) -> dict[str, list[Row]]:
+        """Tables of the job's own for the report, by heading."""
+        return {}
+
+    def caption(self, row: Row) -> str:
+        """For a lesion's close-up."""
+        return str(row["Lesion"])
 
     def training_masks(self) -> dict[str, sitk.Image]:
         """By role, what a cohort's case needs beside its scans and `files`."""

@@ -33,10 +33,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     _add_settings(parser)
 
+    parser = command.add("compare", _compare, "Find what changed between two scans of one person.")
+    parser.add_argument("earlier", type=Path, metavar="EARLIER", help="a FLAIR, as for segment")
+    parser.add_argument("later", type=Path, metavar="LATER", help="the results lie on its grid")
+    _add_settings(parser)
+
     parser = command.add(
         "train", _train, "Train a model on labelled cohorts; run it again to resume.", "MODEL"
     )
-    parser.add_argument("cohorts", type=Path, nargs="+", metavar="COHORT")
+    parser.add_argument("cohorts", type=Path, nargs="*", metavar="COHORT")
     parser.add_argument("--preset", choices=RECIPES, default="compact")
     parser.add_argument(
         "--widths", type=int, nargs="+", metavar="N", help="channels at each depth of the U-Net"
@@ -46,6 +51,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         type=Path,
         metavar="M",
         help="continue from this model, which labels cases that have no mask",
+    )
+    parser.add_argument(
+        "--heads", type=Path, metavar="FOLDER", help="label maps of heads, to generate scans from"
+    )
+    parser.add_argument(
+        "--shapes", type=Path, metavar="FOLDER", help="lesion masks, to shape generated lesions"
     )
     _add_run(parser)
 
@@ -102,6 +113,15 @@ def _segment(arguments: argparse.Namespace, progress: Progress) -> None:
     announce(result, arguments.output)
 
 
+def _compare(arguments: argparse.Namespace, progress: Progress) -> None:
+    from .files import compare_files
+
+    result = compare_files(
+        arguments.earlier, arguments.later, arguments.output, _settings(arguments), progress=progress
+    )
+    announce(result, arguments.output)
+
+
 def _train(arguments: argparse.Namespace, progress: Progress) -> None:
     from .training.cohorts import train_cohorts
 
@@ -115,6 +135,8 @@ def _train(arguments: argparse.Namespace, progress: Progress) -> None:
         arguments.output,
         recipe,
         start=arguments.start,
+        heads=arguments.heads,
+        shapes=arguments.shapes,
         device=arguments.device,
         progress=progress,
     )
@@ -138,13 +160,19 @@ def _evaluate(arguments: argparse.Namespace, progress: Progress) -> None:
 def _batch_job(arguments: argparse.Namespace) -> "BatchJob":
     from mr_lesion_common.execution.batch import BatchJob
 
-    from .files import segment_case
+    from .files import compare_cases, segment_case
     from .segmentation.model import load_model
 
     settings = _settings(arguments)
     model = load_model(settings.model or SHIPPED_MODEL)
     identity = str((settings.plan, settings.source and settings.source.name, model.sha256))
-    return BatchJob(partial(segment_case, settings=settings), identity, 2.0)
+    return BatchJob(
+        partial(segment_case, settings=settings),
+        identity,
+        2.0,
+        compare=partial(compare_cases, settings=settings) if model.preprocessing == "standard" else None,
+        compare_columns={word.capitalize(): word for word in ("new", "enlarged", "shrunk", "resolved")},
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The MS job from files to an output folder."""
+"""The MS jobs from files to an output folder."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,14 +7,15 @@ import SimpleITK as sitk
 
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.images import as_magnitude, read_image
-from mr_lesion_common.io.cohort import Case
+from mr_lesion_common.io.cohort import Case, check_numbered_visits
 from mr_lesion_common.io.output import check_new_folder, checkpoint_path
 from mr_lesion_common.progress import Progress, Step, silent
 from mr_lesion_common.report import read_result_files, write_result
 
 from .anatomy.regions import find_anatomy
+from .change.result import ChangeResult
 from .naming import is_flair, role_of_file
-from .pipeline import segment
+from .pipeline import compare, segment
 from .result import LesionResult
 from .settings import Settings
 
@@ -49,6 +50,22 @@ def segment_case(case: Case, output: Path, settings: Settings, *, progress: Prog
     segment_files(
         flair, output, settings, brain=brain, notes=case.describe_unused([flair, brain]), progress=progress
     )
+
+
+def compare_files(
+    earlier: Path, later: Path, output: Path, settings: Settings, *, progress: Progress = silent
+) -> ChangeResult:
+    check_new_folder(output)
+    progress(Step("Reading"))
+    first, second = read_image(earlier, "earlier FLAIR", is_flair), read_image(later, "later FLAIR", is_flair)
+    result = compare(first, second, settings, progress=progress)
+    write_result(result, output, {"flair": second}, progress=progress)
+    return result
+
+
+def compare_cases(earlier: Case, later: Case, output: Path, settings: Settings) -> None:
+    check_numbered_visits(earlier, later)
+    compare_files(flair_path(earlier), flair_path(later), output, settings)
 
 
 def flair_path(case: Case) -> Path:

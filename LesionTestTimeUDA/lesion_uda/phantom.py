@@ -11,8 +11,28 @@ from mr_lesion_common.io.provenance import Provenance
 
 LESIONS = ((27, -14, 12, 5.5), (-26, 20, 12, 6.0), (-28, -22, 18, 4.5), (22, 30, 24, 4.5), (-20, 2, 30, 5.0))
 """Centres in LPS, and radii, in mm."""
+LATER_LESIONS = (
+    (27, -14, 12, 5.5),
+    (-26, 20, 12, 8.5),
+    (-28, -22, 18, 4.5),
+    (-20, 2, 30, 5.0),
+    (24, 6, 21, 4.5),
+)
+"""At a second visit: one has enlarged, one has resolved, and one is new."""
 FLAIR = (1.0, 1.12, 0.15)
 """The brightness of white matter, cortex and fluid."""
+
+
+def make_visits() -> tuple[dict[str, sitk.Image], dict[str, sitk.Image]]:
+    """One head twice, each as `make_phantom` gives it: the second time with other slices, contrast and noise."""
+    later = make_phantom(spacing=(0.9, 0.9, 1.65), lesions=LATER_LESIONS, contrast=(1.0, 1.16, 0.2))
+    return _in_thick_slices(make_phantom(spacing=(1, 1, 1.5))), _in_thick_slices(later)
+
+
+def _in_thick_slices(images: dict[str, sitk.Image]) -> dict[str, sitk.Image]:
+    return {
+        name: Provenance.of(image).attach(sitk.BinShrink(image, (1, 1, 2))) for name, image in images.items()
+    }
 
 
 def make_phantom(

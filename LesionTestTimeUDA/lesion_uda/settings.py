@@ -22,24 +22,26 @@ class Decision:
     thick slice and its mirror do."""
     slope_unadapted: float = 1.0
     slope_adapted: float = 1.0
-    """The share of the network's log-odds that holds on an unseen site; less once it has learned its own labels."""
+    """The share of the network's log-odds that holds on an unseen site, before and after adaptation."""
 
     def min_peak(self, *, thin: bool) -> float:
         return self.min_peak_thin if thin else self.min_peak_thick
 
 
-COMPACT_DECISION = Decision(0.97, 0.8, 0.6, 0.4)
+COMPACT = Architecture((32, 64, 96, 128), inputs=3, classes=2, cell=(2, 2), upsampling="nearest")
+"""It reads a slice and its two neighbours, and marks lesions and cortex."""
+COMPACT_DECISION = Decision(0.9, 0.8, 0.5, 0.5)
 
 
 @dataclass(frozen=True)
 class Recipe:
     """How a lesion network is trained."""
 
-    architecture: Architecture = field(default_factory=Architecture)
-    schedule: Schedule = field(default_factory=lambda: Schedule(6000, weight_decay=0.03))
+    architecture: Architecture = COMPACT
+    schedule: Schedule = field(default_factory=lambda: Schedule(6000, 12, 2e-3, weight_decay=0.05))
     decision: Decision = COMPACT_DECISION
     preprocessing: str = "standard"
-    patch: int = 112
+    patch: int = 96
     augmentation: str = "simulated"
     """'simulated' scanners and lesions, or the 'paper's affine, bias field and k-space artefacts."""
     balanced_loss: bool = True
@@ -76,17 +78,15 @@ class Plan:
 
     schedule: Schedule
     patch: int = 96
-    self_training: bool = True
-    """Learn from the scan's own confident labels, and from lesions pasted into it."""
+    fitted_source: bool = True
+    """Learn from scans generated from this one, and average the answers before and after."""
     freeze_encoder: bool = True
-    drop_unsupported: bool = True
-    """Drop lesions of which the unadapted network saw nothing."""
 
 
 PLANS = {
-    "quick": Plan(Schedule(100, learning_rate=4e-4)),
-    "thorough": Plan(Schedule(1000, learning_rate=2e-4)),
-    "paper": Plan(PAPER_SCHEDULE, 256, self_training=False, freeze_encoder=False, drop_unsupported=False),
+    "quick": Plan(Schedule(80, learning_rate=2e-4)),
+    "thorough": Plan(Schedule(800, learning_rate=1e-4)),
+    "paper": Plan(PAPER_SCHEDULE, 256, fitted_source=False, freeze_encoder=False),
 }
 ADAPTATIONS = ("none", *PLANS)
 

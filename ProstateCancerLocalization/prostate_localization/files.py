@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from mr_lesion_common.geometry import thinned
 from mr_lesion_common.images import as_intensity, read_image
 from mr_lesion_common.io.cohort import Case
 from mr_lesion_common.io.nifti import write_nifti
@@ -109,7 +110,7 @@ def write_zones(path: Path, output: Path) -> dict[str, float]:
                 ),
                 *(
                     page.picture(slices.draw(index, scan, layers), "A slice with its zones")
-                    for index in drawn[:: len(drawn) // 8 + 1].tolist()
+                    for index in thinned(drawn, 8).tolist()
                 ),
             ],
         )

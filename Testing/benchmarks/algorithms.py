@@ -130,13 +130,13 @@ def network():
     plain = copy.deepcopy(unet).train()
     optimizer, x = (
         torch.optim.Adam(plain.parameters()),
-        torch.rand(plan.schedule.batch, 1, plan.patch, plan.patch),
+        torch.rand(plan.schedule.batch, unet.architecture.inputs, plan.patch, plan.patch),
     )
 
     def plain_steps():
         for _ in range(plan.schedule.steps):
             optimizer.zero_grad()
-            dice_loss(plain(x).sigmoid(), x.round()).backward()
+            dice_loss(plain(x)[:, 0].sigmoid(), x[:, 0].round()).backward()
             optimizer.step()
 
     name = f"{plan.schedule.steps} adaptation steps, with sampling and augmentation"
@@ -144,7 +144,7 @@ def network():
     yield row(name, best(adaptation.run, 3), *baseline)
     with mock.patch("mr_lesion_common.network.devices.has_bfloat16", return_value=False):
         yield row("The same without bfloat16", best(adaptation.run, 3), *baseline)
-    whole = torch.rand(len(scan.image), 1, 256, 256)
+    whole = torch.rand(len(scan.image), unet.architecture.inputs, 256, 256)
     with torch.no_grad():
         other = best(lambda: [unet(part) for _ in range(2) for part in whole.split(4)], 3)
     yield row(

@@ -15,6 +15,7 @@ from support import CHANNELS, write_case
 
 from . import inputs
 
+VISITS = ("earlier", "later")
 PROSTATE, LESION = (
     [sys.executable, "-m", f"{package}.cli"] for package in ("prostate_localization", "lesion_uda")
 )
@@ -96,6 +97,20 @@ def rows(folder):
         for name, paths in (("thick slices", scans[:2]), ("1 mm", scans[2:])):
             commands = [[*LESION, "segment", path, "--adapt", adapt] for path in paths]
             yield row(f"MS `segment --adapt {adapt}`, {name}", commands, [(adapt, path) for path in paths])
+    pairs = [
+        write_case(
+            folder / f"visits-{times}",
+            {role: inputs.finer(image, times) for role, image in zip(VISITS, inputs.visits(), strict=True)},
+        )
+        for times in (1, 10)
+    ]
+    for adapt in ("none", "quick"):
+        commands = [[*LESION, "compare", *pair.values(), "--adapt", adapt] for pair in pairs]
+        yield row(
+            f"MS `compare --adapt {adapt}`, 3 mm",
+            commands,
+            [(f"compare-{adapt}", pair["later"].parent) for pair in pairs],
+        )
     yield row(
         "MS `batch --adapt none`, those three scans",
         [[*LESION, "batch", folder / "heads", "--adapt", "none"]],
@@ -122,6 +137,11 @@ def time_logic(kind, path):
         call = partial(ProstateCancerLocalizationLogic(scene).predict, **nodes)
     elif kind in ("dce", "dwi"):
         call = partial(ProstateCancerLocalizationLogic(scene).make_maps, kind, path)
+    elif kind.startswith("compare-"):
+        visits = [load(path / f"{role}.nii.gz", role) for role in VISITS]
+        call = partial(
+            LesionTestTimeUDALogic(scene).compare, *visits, Settings(kind.removeprefix("compare-"))
+        )
     else:
         call = partial(LesionTestTimeUDALogic(scene).segment, load(path, "flair"), Settings(kind))
     start = time.perf_counter()

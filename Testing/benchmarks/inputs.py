@@ -34,6 +34,13 @@ def thin_flair():
     )
 
 
+def visits():
+    """Two 3 mm scans of one person, the earlier first."""
+    if DATA.is_dir():
+        return [read_image(DATA / f"ms/unlabelled/sub-12_ses-{number}/flair.nii.gz") for number in (1, 2)]
+    return [visit["flair"] for visit in head.make_visits()]
+
+
 def cancer_slices(folder, copies=1):
     """A cohort of single slices with cancer."""
     if DATA.is_dir():

@@ -1,6 +1,7 @@
 """MS figures on the real scans that `evaluate` does not give.
 
-The first argument is the folder of the U-Nets that each left one site out; any others name sites, or 'anatomy'.
+The first argument is the folder of the U-Nets that each left one site out; any others name sites, 'anatomy'
+or 'healthy'.
 """
 
 import sys
@@ -52,15 +53,13 @@ def unseen_site(site, model):
         rows.append(row)
         extra = {"reference mL": truth.sum() * voxel_ml(flair)}
         if site == "tabriz":
-            extra["volume change"] = (
+            row["volume change"] = abs(
                 segment(moved(flair), Settings(model=model)).volume_ml / result.volume_ml - 1
             )
         show(f"{site} {case.name}", row | extra)
         probability = array(result.probability)
         pairs.append(np.array([probability, truth])[:, probability >= BINS[0]])
-    groups = {"all": rows} | ({"01-05": rows[:5], "06-09": rows[5:]} if site == "tabriz" else {})
-    for name, group in groups.items():
-        show(f"{site} {name}", {key: np.nanmean([row[key] for row in group]) for key in rows[0]})
+    show(f"{site} mean", {key: np.nanmean([row[key] for row in rows]) for key in rows[0]})
     probability, truth = np.concatenate(pairs, axis=1)
     bins = np.digitize(probability, BINS)
     show(
@@ -82,6 +81,14 @@ def thick_slices(site, model):
         show(f"{site} as {name}", {"Dice": np.mean(scores)})
 
 
+def healthy():
+    for case in read_cohort(DATA / "ms/healthy"):
+        volumes = {
+            adapt: segment(case.read("flair"), Settings(adapt)).volume_ml for adapt in ("none", "quick")
+        }
+        show(f"healthy {case.name}, mL by the shipped model", volumes)
+
+
 def anatomy():
     """The anatomy network saw no real scan, so every one is unseen."""
     for site in ("healthy", "unlabelled", "tabriz"):
@@ -97,9 +104,9 @@ def anatomy():
 
 
 if __name__ == "__main__":
-    for site in sys.argv[2:] or ("anatomy", "tabriz", "mslesseg", "ljubljana"):
-        if site == "anatomy":
-            anatomy()
+    for site in sys.argv[2:] or ("anatomy", "healthy", "tabriz", "mslesseg", "ljubljana"):
+        if check := {"anatomy": anatomy, "healthy": healthy}.get(site):
+            check()
             continue
         model = Path(sys.argv[1]) / f"without-{site}.safetensors"
         unseen_site(site, model)

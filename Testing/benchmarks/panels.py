@@ -18,6 +18,7 @@ def rows(folder):
     from . import inputs
 
     write_case(folder / "panel", inputs.study() | {"flair": inputs.flair()})
+    write_case(folder / "panel", dict(zip(("earlier", "later"), inputs.visits(), strict=True)))
     printed = run_in_slicer(f"import benchmarks.panels as p; p.inside({str(folder / 'panel')!r})").stdout
     yield "In the panel", "Time"
     yield "---", "---"
@@ -52,11 +53,16 @@ def inside(folder):
     print(f"timed|Prostate: Apply with no mask|{timed(ui.apply.click):.1f} s")
     slicer.mrmlScene.Clear()
     slicer.util.loadVolume(f"{folder}/flair.nii.gz")
-    panel, start = open_panel("LesionTestTimeUDA"), time.perf_counter()
-    panel.ui.apply.click()
-    for name, until in (("unadapted", lambda: panel.review), ("adapted", lambda: panel.bar.job is None)):
-        wait(until, 600)
-        print(f"timed|MS: Apply, to the {name} result|{time.perf_counter() - start:.1f} s", flush=True)
+    panel = open_panel("LesionTestTimeUDA")
+
+    def time_apply():
+        start, button = time.perf_counter(), panel.ui.apply.text
+        panel.ui.apply.click()
+        for name, until in (("unadapted", lambda: panel.review), ("adapted", lambda: panel.bar.job is None)):
+            wait(until, 600)
+            print(f"timed|MS: {button}, to the {name} result|{time.perf_counter() - start:.1f} s", flush=True)
+
+    time_apply()
     first = panel.review.original
     inside = np.argwhere(sitk.GetArrayViewFromImage(first.maps["brain"])[:, ::12, ::12]) * (1, 12, 12)
     block = np.argwhere(np.ones((1, 5, 5)))
@@ -79,3 +85,8 @@ def inside(folder):
             f"timed|MS, 200 lesions: {name}, before drawing; drawn|{before:.0f} ms; {whole:.0f} ms",
             flush=True,
         )
+    slicer.mrmlScene.Clear()
+    for control, role in ((panel.ui.flair, "later"), (panel.ui.earlier, "earlier")):
+        control.setCurrentNode(slicer.util.loadVolume(f"{folder}/{role}.nii.gz"))
+    wait()
+    time_apply()

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.geometry import affine
-from mr_lesion_common.images import as_intensity, as_mask, read_image
+from mr_lesion_common.images import as_intensity, as_magnitude, as_mask, read_image
 from mr_lesion_common.io.cohort import read_cohort
 from mr_lesion_common.io.nifti import write_nifti
 from mr_lesion_common.io.provenance import check_together
@@ -99,3 +99,10 @@ def test_cohort_files_may_be_named_in_any_case_and_visits_are_one_person(pelvis,
     assert [case.person for case in read_cohort(tmp_path, roles=["adc"])] == ["a", "a"]
     with pytest.raises(InputError, match="no 'pz' image"):
         read_cohort(tmp_path, roles=["pz"])
+
+
+def test_a_z_score_is_undone_where_only_the_masked_background_went_below_zero():
+    values = np.zeros((10, 20, 20), "f4")
+    values[3:7, 5:15, 5:15] = np.random.default_rng(0).uniform(80, 120, (4, 10, 10))
+    scored = sitk.GetImageFromArray((values - values.mean()) / values.std())
+    assert np.allclose(sitk.GetArrayFromImage(as_magnitude(scored)) * values.std(), values, atol=1e-3)

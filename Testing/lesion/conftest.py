@@ -1,6 +1,6 @@
 import pytest
 
-from lesion_uda.pipeline import segment
+from lesion_uda.pipeline import compare, segment
 from lesion_uda.preprocessing.scan import prepare
 from lesion_uda.settings import Settings
 from lesion_uda.training.cases import labelled
@@ -19,3 +19,8 @@ def scan(head):
 @pytest.fixture(scope="session")
 def example(scan, head):
     return labelled(scan, head["lesion"], "phantom")
+
+
+@pytest.fixture(scope="session")
+def change(visits):
+    return compare(visits[0]["flair"], visits[1]["flair"], Settings("none"))

@@ -58,7 +58,7 @@ def test_bad_settings_and_models_are_refused(head_files, tmp_path, refused):
     for content, words in (
         (SHIPPED_MODEL.read_bytes()[:-999], "damaged"),
         (safetensors.torch.save(weights), "not a model for this job"),
-        (SHIPPED_MODEL.read_bytes().replace(b'version\\": 1', b'version\\": 9'), "newer release"),
+        (SHIPPED_MODEL.read_bytes().replace(b'version\\": 2', b'version\\": 9'), "newer release"),
     ):
         model.write_bytes(content)
         assert words in refused(main, *options, "--model", model)

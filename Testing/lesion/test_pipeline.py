@@ -76,7 +76,7 @@ def test_stopping_early_keeps_what_was_learned_on_several_scans_and_a_source(hea
         head["flair"], Settings(source=head_cohort), also=[make_phantom(5)["flair"]], progress=stop
     )
     assert result.record["adaptation"] == {"kept": True, "steps": 2}
-    assert seen == {"own labels", "source", "consistency", "adversarial"}
+    assert seen == {"generated", "source", "consistency", "adversarial"}
 
 
 def test_a_default_adaptation_runs_to_its_end_and_keeps_every_lesion(head):
@@ -86,7 +86,6 @@ def test_a_default_adaptation_runs_to_its_end_and_keeps_every_lesion(head):
     assert overlap(result.lesions, head["lesion"]) > 0.75
 
 
-@pytest.mark.xfail(reason="the lesion network marks a spot of this phantom's cortex", strict=True)
 def test_no_lesion_is_invented_in_a_scan_that_has_none():
     assert not segment(make_phantom(lesions=())["flair"]).voxels
 

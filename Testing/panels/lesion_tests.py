@@ -18,17 +18,17 @@ class LesionPanel(PanelTest):
         return self.panel.bar.job.process
 
     def adapting(self):
-        wait(lambda: self.panel.bar.job is None or len(self.panel.bar.losses.get("own labels", ())) > 4)
+        wait(lambda: self.panel.bar.job is None or len(self.panel.bar.losses.get("generated", ())) > 4)
         self.assertEqual(self.message, "")
 
     def test_choices_are_offered_with_their_times_and_reasons(self):
         self.assertIn("Choose the FLAIR", self.ui.reason.text)
         self.assertIn("about", self.ui.adapt.itemText(1))
-        self.assertFalse(self.ui.adapt.model().item(3).isEnabled())
+        self.assertFalse(self.ui.adapt.model().item(2).isEnabled())
         self.ui.source.currentPath, self.ui.model.currentPath = str(self.folder), str(SHIPPED_MODEL)
-        self.assertTrue(self.ui.adapt.model().item(3).isEnabled())
+        self.assertTrue(self.ui.adapt.model().item(2).isEnabled())
         self.ui.model.currentPath = ""
-        self.assertFalse(self.ui.adapt.model().item(3).isEnabled())
+        self.assertFalse(self.ui.adapt.model().item(2).isEnabled())
 
     def test_the_whole_workflow(self):
         self.start()

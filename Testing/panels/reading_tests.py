@@ -78,7 +78,7 @@ class Reading(PanelTest):
     def test_a_scene_of_release_0_1_opens_whole_in_both_panels(self):
         slicer.util.loadScene(str(ROOT / "Testing/formats/panels-1.mrb"))
         wait()
-        self.assertEqual([self.panel.form.choice(name) for name in ("adapt", "device")], ["thorough", "cpu"])
+        self.assertEqual([self.panel.form.choice(name) for name in ("adapt", "device")], ["quick", "cpu"])
         self.assertEqual([self.statuses[number] for number in (1, 2, 3)], ["accepted", "rejected", ""])
         self.press("A")
         self.assertEqual(self.statuses[3], "accepted")

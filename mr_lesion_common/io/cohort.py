@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -79,6 +81,30 @@ def case_folders(cohort: Path) -> list[Path]:
 
 def case_name(folder: Path) -> str:
     return f"{folder.parent.name}_{folder.name}" if folder.name.startswith("ses-") else folder.name
+
+
+def session(folder: Path) -> str:
+    """What follows `_ses-` in a case's name."""
+    return case_name(folder).lower().partition("_ses-")[2]
+
+
+def consecutive_visits(folders: Sequence[Path]) -> list[tuple[Path, Path]]:
+    """Each person's cases in pairs, ordered by the numbers in their sessions' names: 2 comes before 10."""
+
+    def order(folder: Path) -> tuple[str, list[int], str]:
+        return Case(folder, {}).person, list(map(int, re.findall(r"\d+", session(folder)))), session(folder)
+
+    visits = sorted(filter(session, folders), key=order)
+    return [(earlier, later) for earlier, later in pairwise(visits) if order(earlier)[0] == order(later)[0]]
+
+
+def check_numbered_visits(earlier: Case, later: Case) -> None:
+    """Names such as 'pre' and 'post', or 'month6' and 'year1', do not say which came first."""
+    first, second = (session(case.folder) for case in (earlier, later))
+    if re.sub(r"\d+", "0", first) != re.sub(r"\d+", "0", second):
+        raise InputError(
+            f"The order of the sessions '{first}' and '{second}' is unclear. Name them alike, by number or date."
+        )
 
 
 def fingerprint(folder: Path) -> str:

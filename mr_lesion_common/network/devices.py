@@ -1,7 +1,8 @@
 """Choosing a processor, and its fastest safe precision."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -22,6 +23,17 @@ def run_on(name: str, job: Callable[[torch.device], T], warn: Callable[[str], No
     elif name == "cuda":
         warn("No usable GPU was found, so the CPU was used.")
     return job(torch.device("cpu"))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """torch's threads wait for each other at every operation, so one busy core slows them all many times over."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

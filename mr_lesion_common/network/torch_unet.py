@@ -10,8 +10,9 @@ from torch import nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from ..execution.threads import parallel_map
 from .architecture import LEAK, NORM_EPSILON, Architecture, Layer, Network, decoder_features, fold, unfold
-from .devices import mixed_precision, to_array, to_tensor
+from .devices import mixed_precision, one_thread, to_array, to_tensor
 
 PRIOR_LOG_ODDS = -4.0
 
@@ -92,10 +93,14 @@ class TorchUNet(nn.Module):
     def log_odds(self, batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """On this module's device, in its fastest precision."""
         module = self.with_folded_norms()
-        for batch in batches:
+
+        def evaluate(batch: np.ndarray) -> np.ndarray:
+            torch.set_num_threads(1)  # The setting is each thread's own.
             with torch.inference_mode(), mixed_precision(self.device):
-                result = module(to_tensor(np.array(batch, np.float32), self.device))
-            yield to_array(result.contiguous())
+                return to_array(module(to_tensor(np.array(batch, np.float32), self.device)).contiguous())
+
+        with one_thread():
+            yield from (parallel_map if self.device.type == "cpu" else map)(evaluate, batches)
 
     def convolve(self, layer: Layer, x: torch.Tensor) -> torch.Tensor:
         return functional.leaky_relu_(

@@ -16,6 +16,7 @@ from ..geometry import (
     resample_array,
     respaced,
     to_indices,
+    to_points,
 )
 
 RED, GREEN, BLUE, YELLOW = (255, 70, 60), (60, 220, 90), (70, 150, 255), (255, 220, 40)
@@ -33,8 +34,11 @@ class Layer:
 class Slices:
     """The acquired slices around a non-empty mask."""
 
-    def __init__(self, mask: sitk.Image, *, margin_mm: float = 12.0, pixels: int = 360) -> None:
-        self.mask, self.pixels = mask, pixels
+    def __init__(
+        self, mask: sitk.Image, *, margin_mm: float = 12.0, pixels: int = 360, side_mm: float | None = None
+    ) -> None:
+        """`side_mm` is the size of a close-up."""
+        self.mask, self.pixels, self.side_mm = mask, pixels, side_mm
         self.box = padded(crop_around(as_slices(mask), (0, 0, 1e3)), (margin_mm, margin_mm, 0))
         self.fullest = int(sitk.GetArrayViewFromImage(self.box).sum((1, 2)).argmax())
         self._windows: dict[int, tuple[sitk.Image, float, float]] = {}
@@ -43,15 +47,33 @@ class Slices:
         """The slice of each LPS point."""
         return np.clip(np.rint(to_indices(points, self.box)[:, 0]).astype(int), 0, self.box.GetDepth() - 1)
 
+    def fullest_of(self, points: np.ndarray) -> tuple[int, np.ndarray]:
+        """The slice with the most of these LPS points, and their middle in it."""
+        indices = self.index(points)
+        index = int(np.bincount(indices).argmax())
+        return index, points[indices == index].mean(0)
+
     def draw(
-        self, index: int, background: sitk.Image, layers: Sequence[Layer], caption: str = ""
+        self,
+        index: int,
+        background: sitk.Image,
+        layers: Sequence[Layer],
+        caption: str = "",
+        *,
+        window: tuple[float, float] | None = None,
+        centre: np.ndarray | None = None,
     ) -> Image.Image:
+        """The whole slice, or a close-up around the LPS point `centre`."""
         plane = plane_of(np.reshape(self.box.GetDirection(), (3, 3))[:, 2])
         extent = np.multiply(self.box.GetSize(), self.box.GetSpacing())
         step = extent[:2].max() / self.pixels
         grid = respaced(self.box[:, :, index : index + 1], (step, step, self.box.GetSpacing()[2]))
+        if centre is not None and self.side_mm:
+            grid = _square(grid, centre, self.side_mm / self.pixels, self.pixels)
         rows = slice(None, None, 1 if plane == "axial" else -1)  # Other planes run from feet to head.
-        grey = np.interp(resample_array(background, grid)[0, rows], self._window(background), (0, 255))
+        grey = np.interp(
+            resample_array(background, grid)[0, rows], window or self._window(background), (0, 255)
+        )
         colours = np.repeat(grey[..., None], 3, axis=2)
         numbers = []
         for layer in layers:
@@ -95,6 +117,19 @@ def display_window(image: sitk.Image, mask: sitk.Image) -> tuple[float, float]:
 
 def side_by_side(pictures: Sequence[Image.Image]) -> Image.Image:
     return Image.fromarray(np.hstack([np.asarray(picture) for picture in pictures]))
+
+
+def _square(plane: sitk.Image, centre: np.ndarray, step: float, pixels: int) -> sitk.Image:
+    """An empty grid in the slice `plane`, around the point nearest to `centre`."""
+    grid = sitk.Image([pixels, pixels, 1], sitk.sitkUInt8)
+    grid.SetSpacing((step, step, plane.GetSpacing()[2]))
+    grid.SetDirection(plane.GetDirection())
+    first = (
+        to_indices(centre[None], plane) * (0, 1, 1)
+        - np.array((0, 1, 1)) * pixels * step / 2 / plane.GetSpacing()[0]
+    )
+    grid.SetOrigin(to_points(first, plane)[0].tolist())
+    return grid
 
 
 def _write(picture: Image.Image, at: tuple[float, float], text: str, anchor: str, size: int) -> None:

@@ -19,6 +19,7 @@ th, td { border-bottom: 1px solid #ccc; padding: .25em .6em; text-align: left; o
 th { vertical-align: top } thead th { vertical-align: bottom }
  td.number { text-align: right } tr, img { break-inside: avoid }
 td.long { overflow-wrap: anywhere } img { max-width: 100%; margin: 0 4px 4px 0; vertical-align: top }
+figure { display: inline-block; margin: 0 8px 10px 0; break-inside: avoid } figure img { display: block; margin: 0 }
 .lead { font-size: 1.25em; font-weight: 600 } .note { color: #555 }
 .warning { border-left: 4px solid #c60; padding-left: .7em }
 @media print { body { margin: 0; font-size: 10pt } }
@@ -61,6 +62,10 @@ def picture(image: Image.Image, description: str) -> str:
     image.save(buffer, "PNG", compress_level=2)
     data = base64.b64encode(buffer.getvalue()).decode()
     return f'<img alt="{escape(description)}" src="data:image/png;base64,{data}">'
+
+
+def figure(image: Image.Image, caption: str) -> str:
+    return f"<figure>{picture(image, caption)}<figcaption>{escape(caption)}</figcaption></figure>"
 
 
 def _flat(value: object) -> str:

@@ -35,7 +35,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     """The names of the buttons, besides Apply, that start a job."""
     KEPT: tuple[str, ...] = ("model",)
     """The paths that outlast a scene, unless another scene names its own."""
-    KIND: type[Result]
+    KINDS: tuple[type[Result], ...]
     logic: Any
 
     def __init__(self, parent: Any = None) -> None:
@@ -74,6 +74,10 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def load_case(self, case: Case, folder: Path) -> Review:
         raise NotImplementedError
+
+    def continues(self, review: Review) -> bool:
+        """Whether Apply would answer the same question as this result of a chosen scan."""
+        return True
 
     def changed(self, name: str) -> None:
         self.refresh()
@@ -186,9 +190,10 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def reviews(self) -> list[Review]:
         """This job's results in the scene, oldest first."""
+        kinds = {kind.ALGORITHM: kind for kind in self.KINDS}
         found = (
-            Review(node, self.KIND)
-            for node in Review.nodes_in(slicer.mrmlScene, self.KIND)
+            Review(node, kinds[node.GetAttribute(nodes.OWNED)])
+            for node in Review.nodes_in(slicer.mrmlScene, *self.KINDS)
             if Review.can_open(node)
         )
         return [review for review in found if review.whole]
@@ -199,7 +204,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         related = [
             review
             for review in (*self.reviews(), *filter(None, [self.review]))
-            if chosen & {review.part("reference"), *review.inputs.values()}
+            if chosen & {review.part("reference"), *review.inputs.values()} and self.continues(review)
         ]
         return related[-1] if related else None
 

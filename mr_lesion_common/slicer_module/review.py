@@ -104,11 +104,13 @@ class Review:
         return int(node.GetParameter("version") or 0) <= VERSION
 
     @staticmethod
-    def nodes_in(scene: Any, kind: type[Result]) -> list[Node]:
-        """The nodes that hold a scene's results of one job, oldest first."""
+    def nodes_in(scene: Any, *kinds: type[Result]) -> list[Node]:
+        """The nodes that hold a scene's results of these kinds, oldest first."""
         name = "vtkMRMLScriptedModuleNode"
         found = (scene.GetNthNodeByClass(index, name) for index in range(scene.GetNumberOfNodesByClass(name)))
-        return [node for node in found if node.GetAttribute(nodes.OWNED) == kind.ALGORITHM]
+        return [
+            node for node in found if node.GetAttribute(nodes.OWNED) in [kind.ALGORITHM for kind in kinds]
+        ]
 
     @property
     def label(self) -> str:

@@ -31,6 +31,8 @@ class Host(Protocol):
 
     def present(self, review: Review) -> None: ...
 
+    def reviews(self) -> list[Review]: ...
+
 
 class WorklistBar:
     def __init__(self, host: Host) -> None:
@@ -80,7 +82,12 @@ class WorklistBar:
 
     def note_work(self, review: Review) -> None:
         """Keep the reader's progress, if `review` is of the open case."""
-        if self.worklist and self.review and review.part("reference") is self._reference:
+        if (
+            self.worklist
+            and self.review
+            and self.review.kind is review.kind
+            and review.part("reference") is self._reference
+        ):
             self.review, self._unsaved = review, True
             self.worklist.save_progress(
                 self.name, review.entries(deleted=True), _geometry(review.original.probability)
@@ -124,15 +131,22 @@ class WorklistBar:
         self._unsaved = False
 
     def _unload(self) -> None:
-        """The case's nodes go, its progress being on disk."""
+        """The case's nodes go, its progress being on disk; unless another kind of result holds work on it."""
         review, self.review = self.review, None
         if review and review.whole:
             tree = nodes.hierarchy(review.scene)
             patient = tree.GetItemAncestorAtLevel(nodes.item(self._reference), "Patient")
-            for node in Review.nodes_in(review.scene, review.kind):
-                if node.GetNodeReference("reference") is self._reference:
-                    Review(node, review.kind).discard(saved=True)
-            tree.RemoveItem(patient)
+            for other in self._reviews_of_case():
+                other.discard(saved=other.kind is review.kind)
+            if not self._reviews_of_case():
+                tree.RemoveItem(patient)
+
+    def _reviews_of_case(self) -> list[Review]:
+        return [
+            review
+            for review in self.host.reviews()
+            if self._reference in (review.part("reference"), *review.inputs.values())
+        ]
 
     def _list(self, index: int) -> None:
         assert self.worklist

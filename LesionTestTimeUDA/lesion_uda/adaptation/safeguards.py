@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mr_lesion_common.measures.lesions import find_lesions, voxel_ml
+from mr_lesion_common.measures.lesions import voxel_ml
 from mr_lesion_common.network.architecture import Evaluator
 from mr_lesion_common.progress import Progress, silent
 
@@ -10,29 +10,18 @@ from ..preprocessing.scan import Scan
 from ..segmentation.inference import predict
 from ..settings import Plan
 
-MIN_SUPPORT = 0.2
-VOLUME_RANGE = (0.5, 1.5)
+VOLUME_RANGE = (0.5, 2.0)
 SLACK_ML = 0.3
 
 
 def predict_or_fall_back(
     network: Evaluator, scan: Scan, before: np.ndarray, plan: Plan, progress: Progress = silent
 ) -> tuple[np.ndarray, str | None]:
-    """The adapted network's probabilities; or the unadapted ones, `before`, and what went wrong."""
+    """The adapted probabilities; or the unadapted ones, `before`, and what went wrong."""
     after = predict(network, scan, progress)
     if problem := adaptation_failure(before, after, voxel_ml(scan.grid)):
         return before, problem
-    return without_unsupported(before, after) if plan.drop_unsupported else after, None
-
-
-def without_unsupported(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """`after`, except in lesions of which the unadapted network saw nothing."""
-    after = after.copy()
-    for voxels in find_lesions(after > 0.5):
-        inside = tuple(voxels.T)
-        if before[inside].max() < MIN_SUPPORT:
-            after[inside] = before[inside]
-    return after
+    return (before + after) / 2 if plan.fitted_source else after, None
 
 
 def adaptation_failure(before: np.ndarray, after: np.ndarray, millilitres: float) -> str | None:

@@ -12,7 +12,8 @@ from mr_lesion_common.network.randomness import RandomSource
 from mr_lesion_common.network.torch_unet import TorchUNet
 from mr_lesion_common.reporting.figures import new_figure, render
 
-from ..training.cases import LabelledScan
+from ..preprocessing.labelled import LabelledScan
+from ..synthesis.pool import draw_scans
 from ..training.patches import draw_patches
 
 PIXELS = 150
@@ -44,9 +45,13 @@ def plot_features(
 @torch.inference_mode()
 def _features(network: TorchUNet, examples: Sequence[LabelledScan]) -> list[np.ndarray]:
     random = RandomSource(seed=0, device=network.device)
-    patches = draw_patches(examples, random, n=12, size=128, focus=1)
-    features = network.features(patches[:, :1])[-1].permute(0, 2, 3, 1)
-    classes = [
-        to_array(features[mask]) for mask in (patches[:, 1] > 0.5, (patches[:, 1] == 0) & (patches[:, 3] > 0))
-    ]
+    shape = network.architecture
+    patches = draw_patches(
+        draw_scans(examples, random.rng, 12), random, size=128, slices=shape.inputs, focus=1
+    )
+    features = network.features(patches.image)[-1].permute(0, 2, 3, 1)
+    label, image = (
+        x[:, x.shape[1] // 2, :: shape.cell[0], :: shape.cell[1]] for x in (patches.label, patches.image)
+    )
+    classes = [to_array(features[mask]) for mask in (label > 0.5, (label == 0) & (image > 0))]
     return [random.rng.permutation(pixels)[:PIXELS] for pixels in classes]

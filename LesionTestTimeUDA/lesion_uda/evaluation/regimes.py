@@ -12,11 +12,13 @@ from mr_lesion_common.progress import Progress, Step
 
 from ..adaptation.adapter import Adaptation
 from ..adaptation.safeguards import predict_or_fall_back
+from ..preprocessing.labelled import LabelledScan
 from ..preprocessing.scan import Scan
 from ..segmentation.inference import predict
 from ..segmentation.model import Model
 from ..settings import RECIPES, REGIMES, Plan
-from ..training.cases import LabelledScan, labelled
+from ..synthesis.pool import Material
+from ..training.cases import labelled
 from ..training.lesions import train
 
 NONE, CLASSIC, ONE_SHOT, TEST_TIME, SUPERVISED = REGIMES
@@ -91,7 +93,7 @@ def run_regimes(
                     seed=plan.schedule.seed,
                 )
                 tuned = TorchUNet.of(
-                    train(examples, recipe, device, start=model.network, progress=report)[0]
+                    train(Material(examples), recipe, device, start=model.network, progress=report)[0]
                 ).to(device)
                 yield from ((regime, target, tuned, predict(tuned, target.scan), None) for target in tested)
             else:

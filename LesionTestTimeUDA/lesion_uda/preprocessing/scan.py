@@ -1,6 +1,7 @@
 """A FLAIR made ready for the network, and the way back to its own grid."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
@@ -29,9 +30,9 @@ MAX_EXTENT_MM = 400.0
 
 @dataclass(frozen=True)
 class Scan:
-    """Slices (k, j, i) around the brain, at about 1 mm, with normal tissue near 1 and the rest 0."""
+    """Slices (k, j, i) around the brain, at about 1 mm, with normal tissue near 1."""
 
-    image: np.ndarray
+    head: np.ndarray
     brain: np.ndarray
     grid: sitk.Image
     anatomy: Anatomy
@@ -39,12 +40,17 @@ class Scan:
     transform: sitk.Transform | None = None
     """From points of `grid` to points of the FLAIR, where the scan was registered."""
 
+    @cached_property
+    def image(self) -> np.ndarray:
+        """With 0 outside the brain."""
+        return self.head * self.brain
+
     @property
     def thin(self) -> bool:
         """Whether it can be cut in all three planes."""
         return self.grid.GetSpacing()[2] <= THIN_SLICE_MM
 
-    @property
+    @cached_property
     def regions(self) -> np.ndarray:
         """The `Region` of each voxel."""
         return sitk.GetArrayFromImage(
@@ -74,10 +80,8 @@ def prepare(flair: sitk.Image, brain: sitk.Image | None = None, *, preprocessing
         from .standard_space import to_standard_space
 
         values, inside, grid, transform = to_standard_space(flair, brain)
-        return Scan(
-            np.clip(values / np.median(values[inside]), 0, 3) * inside, inside, grid, anatomy, transform
-        )
-    box = crop_around(brain, (4, 4, 0))
+        return Scan(np.clip(values / np.median(values[inside]), 0, 3), inside, grid, anatomy, transform)
+    box = crop_around(brain, (4, 4, 2))
     if np.multiply(box.GetSize(), box.GetSpacing()).max() > MAX_EXTENT_MM:
         raise InputError(
             f"The brain mask spans over {MAX_EXTENT_MM:g} mm. Give a mask of the brain alone, or none."
@@ -93,7 +97,7 @@ def prepare(flair: sitk.Image, brain: sitk.Image | None = None, *, preprocessing
     if not (values[inside] > 0).any():
         raise InputError("The FLAIR has no positive signal inside the brain mask. Give the scan as acquired.")
     level = estimate_shading(values, inside, array_spacing(grid), sigma_mm=30)
-    return Scan(np.clip(values / level, 0, 3) * inside, inside, grid, anatomy)
+    return Scan(np.clip(values / level, 0, 3), inside, grid, anatomy)
 
 
 def _without_fine_noise(flair: sitk.Image) -> sitk.Image:

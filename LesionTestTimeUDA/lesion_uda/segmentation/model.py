@@ -38,7 +38,7 @@ def save_model(model: Model, path: str | Path) -> None:
         "decision": asdict(model.decision),
         "training": model.training,
     }
-    save_network(model.network, record, path)
+    save_network(model.network, record, path, half=True)
 
 
 def load_model(path: str | Path) -> Model:

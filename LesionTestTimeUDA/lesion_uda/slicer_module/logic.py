@@ -1,4 +1,4 @@
-"""The MS job on MRML nodes. Nothing here needs Qt."""
+"""The MS jobs on MRML nodes. Nothing here needs Qt."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,13 +20,14 @@ from mr_lesion_common.slicer_module.review import Review
 from mr_lesion_common.slicer_module.segments import add_segments, new_segment, new_segmentation
 
 from .. import pipeline
+from ..change.result import ChangeResult
+from ..change.visits import check_visits
 from ..files import read_flair, read_result
 from ..naming import is_brain_mask, is_flair
-from ..phantom import make_phantom
+from ..phantom import make_phantom, make_visits
 from ..result import LesionResult
 from ..settings import Settings
-
-CHANGES = {"Before adaptation": (1.0, 0.25, 0.2), "Added": (1.0, 0.6, 0.1), "Removed": (0.7, 0.35, 1.0)}
+from .colours import CHANGES
 
 
 class LesionTestTimeUDALogic:
@@ -56,6 +57,39 @@ class LesionTestTimeUDALogic:
         others = [nodes.read_intensity(node, "further FLAIR") for node in also]
         return Job(pipeline.segment, nodes.read_volume(flair), settings, brain=mask, also=others)
 
+    def compare(
+        self, earlier: Node, later: Node, settings: Settings | None = None, *, progress: Progress = silent
+    ) -> Review:
+        """New result nodes for what changed between two FLAIR volumes of one person."""
+        return self.show_change(
+            self.start_comparison(earlier, later, settings).wait(progress), earlier, later
+        )
+
+    def start_comparison(
+        self, earlier: Node, later: Node, settings: Settings | None = None
+    ) -> Job[ChangeResult]:
+        self.check_visits(earlier, later)
+        if (settings or Settings()).plan:
+            dependencies.ensure_torch()
+        return Job(pipeline.compare, nodes.read_volume(earlier), nodes.read_volume(later), settings)
+
+    def show_change(
+        self,
+        result: ChangeResult,
+        first: Node,
+        later: Node,
+        review: Review | None = None,
+        *,
+        earlier: Review | None = None,
+    ) -> Review:
+        """As `show`, for the comparison of the volumes `first` and `later`."""
+        if review is None:
+            review = Review.create(result, later, "MS change", earlier)
+            review.set_inputs({"flair": later, "earlier": first})
+        else:
+            review.update(result)
+        return review
+
     def show(
         self,
         result: LesionResult,
@@ -83,7 +117,17 @@ class LesionTestTimeUDALogic:
 
     def reopen(self, node: Node) -> Review | None:
         """The result that a saved scene holds under `node`, if all of it is still there."""
-        return Review.reopen(node, LesionResult)
+        return Review.reopen(
+            node, ChangeResult if node.GetAttribute(nodes.OWNED) == ChangeResult.ALGORITHM else LesionResult
+        )
+
+    def check_visits(self, earlier: Node, later: Node | None) -> None:
+        """As `check`, for a comparison."""
+        self.check(later)
+        nodes.check_intensity(earlier, "earlier FLAIR")
+        if earlier is later:
+            raise InputError("The earlier FLAIR is the FLAIR itself. Choose another scan, or none.")
+        check_visits(nodes.provenance(earlier), nodes.provenance(later))
 
     def check(self, flair: Node | None, brain: Node | None = None) -> None:
         """Raise an InputError that says what is missing, without reading a voxel."""
@@ -116,6 +160,13 @@ class LesionTestTimeUDALogic:
     def load_phantom(self) -> Node:
         """A generated FLAIR with five lesions."""
         return nodes.add_volume(self.scene, make_phantom()["flair"], "Phantom FLAIR")
+
+    def load_phantom_visits(self) -> tuple[Node, Node]:
+        """Two generated FLAIRs of one head, the earlier first: one lesion is new, one enlarged and one resolved."""
+        earlier, later = make_visits()
+        return nodes.add_volume(self.scene, earlier["flair"], "Phantom FLAIR, earlier"), nodes.add_volume(
+            self.scene, later["flair"], "Phantom FLAIR, later"
+        )
 
     def _add_changes(self, review: Review, result: LesionResult) -> None:
         before, after = (

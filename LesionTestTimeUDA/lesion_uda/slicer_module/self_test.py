@@ -17,3 +17,8 @@ def check_phantom(logic: LesionTestTimeUDALogic) -> None:
     assert lesions_hit(truth, found) == 1, "all five lesions are found"
     assert dice(found, truth) > 0.7, "their outlines agree"
     assert review.table.GetNumberOfRows() == len(result.voxels), "each has a row"
+
+
+def check_phantom_visits(logic: LesionTestTimeUDALogic) -> None:
+    review = logic.compare(*logic.load_phantom_visits(), Settings("none"))
+    assert [row["Change"] for row in review.listed] == ["new", "enlarged", "resolved"], "each change is named"

@@ -12,22 +12,28 @@ from mr_lesion_common.io.cohort import Case
 from mr_lesion_common.io.output import unused_path
 from mr_lesion_common.network.schedule import DEVICES
 from mr_lesion_common.progress import duration
+from mr_lesion_common.result import Result
 from mr_lesion_common.slicer_module import dependencies, nodes, views
 from mr_lesion_common.slicer_module.nodes import Node
 from mr_lesion_common.slicer_module.panel import Panel
 from mr_lesion_common.slicer_module.review import Review
 
 from ..adaptation.duration import estimate_seconds
+from ..change.result import ChangeResult
 from ..evaluation.comparison import train_and_compare
 from ..files import segment_case
 from ..result import LesionResult
-from ..settings import ADAPTATIONS, RECIPES, SHIPPED_MODEL, Settings
-from .logic import CHANGES, LesionTestTimeUDALogic
+from ..settings import RECIPES, SHIPPED_MODEL, Settings
+from .display import show_change, show_lesions
+from .logic import LesionTestTimeUDALogic
+
+ADAPTATIONS = ("none", "quick", "paper")
 
 
 class LesionTestTimeUDAWidget(Panel):
     SAVED = (
         "flair",
+        "earlier",
         "brain",
         "brainSegment",
         "adapt",
@@ -46,7 +52,7 @@ class LesionTestTimeUDAWidget(Panel):
         "preset": ("compact", "paper"),
     }
     STARTERS = ("train",)
-    KIND = LesionResult
+    KINDS = (LesionResult, ChangeResult)
 
     def build(self) -> None:
         self.logic = LesionTestTimeUDALogic()
@@ -58,11 +64,19 @@ class LesionTestTimeUDAWidget(Panel):
         self.offer("brain", self.logic.suggest_brain())
 
     def scans(self) -> dict[str, Node]:
-        return {"flair": flair} if (flair := self.ui.flair.currentNode()) else {}
+        return {role: node for role in ("flair", "earlier") if (node := getattr(self.ui, role).currentNode())}
+
+    def continues(self, review: Review) -> bool:
+        return review.part("reference") is self.ui.flair.currentNode() and (
+            review.inputs.get("earlier") is self.ui.earlier.currentNode()
+            and (review.kind is ChangeResult) == bool(self.ui.earlier.currentNode())
+        )
 
     def choose_inputs(self, review: Review) -> None:
         self.ui.flair.setCurrentNode(review.part("reference"))
         self.ui.brain.setCurrentNode(review.inputs.get("brain"))
+        if review.kind is ChangeResult:
+            self.ui.earlier.setCurrentNode(review.inputs.get("earlier"))
 
     def start_case(self, case: Case, output: Path) -> Job[None]:
         settings = self._settings(self.form.choice("adapt"))
@@ -74,18 +88,24 @@ class LesionTestTimeUDAWidget(Panel):
         return self.logic.load_case(case, folder)
 
     def check(self) -> None:
-        ui, brain = self.ui, self.ui.brain.currentNode()
+        ui, brain, earlier = self.ui, self.ui.brain.currentNode(), self.ui.earlier.currentNode()
+        ui.brain.enabled = ui.brainSegment.enabled = not earlier
+        ui.apply.text = _("Compare") if earlier else _("Apply")
         ui.brainSegment.visible = bool(brain and brain.IsA(nodes.SEGMENTATION))
         ui.changes.visible = bool(self.review and self.review.part("changes"))
+        slices_mm = [max(node.GetSpacing()) for node in self.scans().values()] or [3.0]
         for index, (name, title) in enumerate(zip(ADAPTATIONS, self.titles, strict=True)):
             try:
-                note, enabled = duration(estimate_seconds(self._settings(name))), True
+                note, enabled = duration(estimate_seconds(self._settings(name), slices_mm)), True
                 note += _(", after installing PyTorch") * (name != "none" and not dependencies.has_torch())
             except InputError:
                 note, enabled = _("needs source scans and your own model"), False
             ui.adapt.setItemText(index, f"{title} ({note})")
             ui.adapt.model().item(index).setEnabled(enabled)
-        self.logic.check(ui.flair.currentNode(), brain)
+        if earlier:
+            self.logic.check_visits(earlier, ui.flair.currentNode())
+        else:
+            self.logic.check(ui.flair.currentNode(), brain)
         self._settings(self.form.choice("adapt"))
 
     def changed(self, name: str) -> None:
@@ -95,6 +115,8 @@ class LesionTestTimeUDAWidget(Panel):
             and self.ui.flair.currentNode() is not self.review.part("reference")
         ):
             self.ui.brain.setCurrentNode(None)  # It was the last patient's.
+            if self.ui.earlier.currentNode() is self.review.inputs.get("earlier"):
+                self.ui.earlier.setCurrentNode(None)
         if name == "brain":
             brain = self.ui.brain.currentNode()
             self.ui.brainSegment.setCurrentNode(brain if brain and brain.IsA(nodes.SEGMENTATION) else None)
@@ -103,31 +125,39 @@ class LesionTestTimeUDAWidget(Panel):
         self.refresh()
 
     def apply(self) -> None:
-        ui, flair = self.ui, self.ui.flair.currentNode()
+        ui, scans, settings = self.ui, self.scans(), self._settings(self.form.choice("adapt"))
         review: Review | None = None
-        earlier = self.earlier_review()
+        earlier, flair = self.earlier_review(), scans["flair"]
+        brain = None if "earlier" in scans else ui.brain.currentNode()
 
-        def show(result: LesionResult) -> None:
+        def put(result: Result, **where: Review | None) -> Review:
+            if isinstance(result, ChangeResult):
+                return self.logic.show_change(result, scans["earlier"], flair, **where)
+            return self.logic.show(result, flair, **where)
+
+        def show(result: Result) -> None:
             nonlocal review
-            if flair.GetScene() is None:
+            if any(scan.GetScene() is None for scan in scans.values()):
                 raise InputError(_("The FLAIR was removed from the scene. Load it, and apply again."))
             if review is None or not review.whole:
-                review = self.logic.show(
-                    result, flair, earlier=earlier if earlier and earlier.whole else None
-                )
-                review.set_inputs({"brain": inputs["brain"]})
+                review = put(result, earlier=earlier if earlier and earlier.whole else None)
+                review.set_inputs({"brain": brain})
                 self.replace_with(review, earlier)
                 return
-            self.logic.show(result, flair, review)
+            put(result, review=review)
             if self.review and self.review.node is review.node:
                 self._show_adapted(review)
             elif changes := review.part("changes"):  # The reader has turned to another result.
                 changes.SetDisplayVisibility(False)
 
-        inputs = {"brain": ui.brain.currentNode(), "segment": ui.brainSegment.currentSegmentID() or None}
-        self.bar.start(
-            self.logic.start(flair, self._settings(self.form.choice("adapt")), **inputs), show, show
+        job = (
+            self.logic.start_comparison(scans["earlier"], flair, settings)
+            if "earlier" in scans
+            else self.logic.start(
+                flair, settings, brain=brain, segment=ui.brainSegment.currentSegmentID() or None
+            )
         )
+        self.bar.start(job, show, show)
 
     def _show_adapted(self, review: Review) -> None:
         """The views are left alone while the reader is painting in them."""
@@ -143,30 +173,7 @@ class LesionTestTimeUDAWidget(Panel):
         self.refresh()
 
     def display(self, review: Review) -> None:
-        """One view; or once adapted, before on the left and after on the right."""
-        changes, volume = review.part("changes"), review.part("reference") or review.part("map-flair")
-        logics = views.show_side_by_side(
-            [volume] * (2 if changes else 1), review.probability, review.original.maps["brain"], 8
-        )
-        views.outline(review.segmentation, width=1)
-        views.outline(review.rejected, width=1)
-        if changes and logics:
-            before, after = (logic.GetSliceNode().GetID() for logic in logics)
-            left = changes.GetDisplayNode()
-            if changes.GetNumberOfDisplayNodes() < 2:
-                changes.AddAndObserveDisplayNodeID(
-                    review.scene.AddNewNodeByClass(left.GetClassName()).GetID()
-                )
-            right = changes.GetNthDisplayNode(1)
-            views.outline(changes, width=1)
-            right.SetOpacity2DFill(1)
-            right.SetVisibility2DOutline(False)
-            for key, name in nodes.segment_names(changes).items():
-                left.SetSegmentVisibility(key, name == next(iter(CHANGES)))
-                right.SetSegmentVisibility(key, name != next(iter(CHANGES)))
-            left.AddViewNodeID(before)
-            right.AddViewNodeID(after)
-            views.hide_in(review.segmentation, before)
+        (show_change if review.kind is ChangeResult else show_lesions)(review)
 
     def _settings(self, adapt: str) -> Settings:
         return Settings(adapt, self.path("model"), self.path("source"), self.form.choice("device"))

@@ -35,12 +35,11 @@ def draw_head_patch(head: Head, random: RandomSource, shape: tuple[int, int, int
     pose = volumes.draw_pose(random, degrees=(22, 18, 32), scale=(0.82, 1.25), stretch=0.08)
     points = volumes.draw_points(random, fine, [FINE_MM] * 3, pose, warp_mm=rng.uniform(0, 4))
     centre = head.centre + rng.uniform((-110, -70, -50), (65, 70, 50)) * rng.uniform(0.5, 1)
-    flat = torch.zeros(fine, dtype=torch.int32, device=random.device)
-    for along, middle, size in zip(points, centre, head.tissues.shape, strict=True):
-        flat = flat * size + (along + float(middle + 0.5)).clamp(0, size - 1).int()
-    tissues = to_tensor(head.tissues, random.device).take(flat.long()).long()
+    tissues = tissues_at(head, points, centre)
     contrast = int(rng.choice(len(CONTRAST_CHANCES), p=CONTRAST_CHANCES))
-    levels, textures, regions = (to_tensor(table, random.device) for table in _draw_tissues(rng, contrast))
+    levels, textures, regions = (
+        to_tensor(table, random.device) for table in draw_tissue_tables(rng, contrast)
+    )
     image = levels.take(tissues)[None, None]
     if rng.random() < 0.6:
         lesion = _draw_lesions(random, fine) * (tissues == INDEX["white"])
@@ -58,6 +57,14 @@ def draw_head_patch(head: Head, random: RandomSource, shape: tuple[int, int, int
         HeadPatch(image, labels[chosen], side * np.sign(np.linalg.det(pose)) > 0, torch.ones_like(image)),
         random,
     )
+
+
+def tissues_at(head: Head, points: torch.Tensor, centre: np.ndarray) -> torch.Tensor:
+    """The tissue nearest to each of `points` (3, ...), which are in mm from `centre`."""
+    flat = torch.zeros(points.shape[1:], dtype=torch.int32, device=points.device)
+    for along, middle, size in zip(points, centre, head.tissues.shape, strict=True):
+        flat = flat * size + (along + float(middle + 0.5)).clamp(0, size - 1).int()
+    return to_tensor(head.tissues, points.device).take(flat.long()).long()
 
 
 def draw_scanner(image: torch.Tensor, brain: torch.Tensor, random: RandomSource) -> torch.Tensor:
@@ -96,7 +103,7 @@ def cut_field_of_view(patch: HeadPatch, random: RandomSource) -> HeadPatch:
     return HeadPatch(patch.image * known, patch.regions, patch.left, known)
 
 
-def _draw_tissues(rng: np.random.Generator, contrast: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def draw_tissue_tables(rng: np.random.Generator, contrast: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each tissue's level, strength of texture and region."""
     low, high = np.array([tissue.levels[contrast] for tissue in TISSUES.values()]).T
     shares = rng.random(len(TISSUES))

@@ -1,57 +1,19 @@
 """The cases of a cohort as prepared scans with labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
-import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.geometry import array_spacing
 from mr_lesion_common.images import as_intensity, as_mask
 from mr_lesion_common.io.cohort import Case
 from mr_lesion_common.io.provenance import check_together
-from mr_lesion_common.measures.lesions import find_lesions
 from mr_lesion_common.network.architecture import Evaluator
 from mr_lesion_common.progress import Progress, Step, silent
 
-from ..anatomy.classes import Region
+from ..preprocessing.labelled import LabelledScan
 from ..preprocessing.scan import Scan, prepare
 from ..segmentation.inference import predict
-
-
-@dataclass(frozen=True)
-class LabelledScan:
-    """A scan with labels from 0 to 1; where `known` is False they are not trusted."""
-
-    scan: Scan
-    label: np.ndarray
-    person: str = ""
-    known: np.ndarray | None = None
-
-    @classmethod
-    def model_labelled(cls, scan: Scan, probability: np.ndarray, person: str = "") -> "LabelledScan":
-        """Labels from a model's own confident answers."""
-        return cls(scan, probability > 0.5, person, (probability < 0.1) | (probability > 0.5))
-
-    @cached_property
-    def brain_voxels(self) -> np.ndarray:
-        return np.argwhere(self.scan.brain[:, ::4, ::4]) * (1, 4, 4)
-
-    @cached_property
-    def lining(self) -> np.ndarray:
-        """From 0 to 1, the thin wall of the ventricles, which is bright on many scanners."""
-        ventricles = (self.scan.regions == Region.VENTRICLES) & (self.scan.image < 0.6)
-        near = ndimage.gaussian_filter(
-            ventricles.astype(np.float32), 1.5 / array_spacing(self.scan.grid), truncate=3
-        )
-        return (np.clip(5 * near, 0, 1) * np.clip((self.scan.image - 0.5) / 0.35, 0, 1)).astype(np.float16)
-
-    @cached_property
-    def lesions(self) -> list[np.ndarray]:
-        return find_lesions(self.label > 0.5)
 
 
 def prepare_case(
@@ -80,7 +42,7 @@ def prepare_case(
 
 
 def labelled(scan: Scan, lesion: sitk.Image, person: str) -> LabelledScan:
-    return LabelledScan(scan, scan.take(lesion).astype("float16"), person)
+    return LabelledScan.of(scan, scan.take(lesion), person)
 
 
 def read_labelled_scans(
@@ -100,6 +62,6 @@ def read_labelled_scans(
             examples.append(labelled(scan, lesion, person))
         elif teacher is not None:
             examples.append(LabelledScan.model_labelled(scan, predict(teacher, scan), person))
-    if not any(example.lesions for example in examples):
+    if cases and not any(example.lesions for example in examples):
         raise InputError("No labelled scan has a lesion. Add cases whose lesion masks are not empty.")
     return examples

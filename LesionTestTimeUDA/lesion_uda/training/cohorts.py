@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from mr_lesion_common.errors import InputError
 from mr_lesion_common.io.cohort import read_cohort
 from mr_lesion_common.io.output import check_new_file
 from mr_lesion_common.network.numpy_unet import NumpyUNet
@@ -20,6 +21,8 @@ def train_cohorts(
     recipe: Recipe,
     *,
     start: str | Path | None = None,
+    heads: Path | None = None,
+    shapes: Path | None = None,
     device: str = "auto",
     leave_out: Collection[str] = (),
     progress: Progress = silent,
@@ -27,9 +30,16 @@ def train_cohorts(
     """Train and save a model. An interrupted run goes on from `<output>.checkpoint`.
 
     With `start`, training continues from that model, which also labels cases that have no `lesion`.
+    `heads` is a folder of label maps to generate scans from, and `shapes` one of lesion masks for their lesions.
     """
     output = Path(output)
     check_new_file(output)
+    if not (cohorts or heads):
+        raise InputError("There is nothing to train on. Give a cohort, or label maps of heads.")
+    if heads and recipe.augmentation == "paper":
+        raise InputError(
+            "The paper's training generates no scans. Leave the heads out, or use the compact preset."
+        )
     first = load_model(start) if start else None
     roles = ["flair"] if first else ["flair", "lesion"]
     cases = [
@@ -54,18 +64,21 @@ def train_cohorts(
     from mr_lesion_common.network.devices import run_on
 
     from .lesions import train
+    from .material import read_material
 
-    arrays = [array for example in examples for array in (example.scan.brain, example.label)]
-    checkpoint = Checkpoint.beside(output, (recipe, first and first.sha256), arrays)
+    material = read_material(examples, heads, shapes)
+    checkpoint = Checkpoint.beside(output, (recipe, first and first.sha256), material.fingerprint())
     network, steps = run_on(
         device,
-        lambda on: train(examples, recipe, on, start=weights, progress=progress, checkpoint=checkpoint),
+        lambda on: train(material, recipe, on, start=weights, progress=progress, checkpoint=checkpoint),
     )
     record = {
         "recipe": asdict(recipe.with_schedule(steps=steps)),
         "cohorts": [Path(cohort).resolve().name for cohort in cohorts],
         "scans": len(examples),
         "model_labelled_scans": sum(example.known is not None for example in examples),
+        "heads": len(material.heads),
+        "shapes": len(material.shapes),
         "people": len({example.person for example in examples}),
     }
     history = [*(first.training if first else []), record]

@@ -1,8 +1,7 @@
 """Random training patches from whole scans."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -10,103 +9,69 @@ import torch
 from mr_lesion_common.network.devices import to_tensor
 from mr_lesion_common.network.randomness import RandomSource
 
+from ..preprocessing.labelled import LabelledScan
 from ..synthesis.augment import degrade, draw_affine, warp
-from ..synthesis.slices import add_lining, change_scanner, paste_lesions
-from .cases import LabelledScan
+from ..synthesis.scanners import change_scanner
+from .cuts import Cut
 
-PLANE_CHANCES = (0.7, 0.15, 0.15)
-SLAB_VOXELS = (1, 1, 1, 2, 3, 3, 4, 5, 5, 6, 7)
-VISIBLE_FRACTION = (0.25, 0.65)
-"""A thick slice shows a lesion that fills only part of it: the label rises from 0 to 1 over this range."""
+GENERATED_NOISE = (0.006, 0.035)
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Four tensors (n, 1, patch, patch)."""
+    """Tensors (n, 1, size, size); the image has a channel for each neighbouring slice too."""
 
     image: torch.Tensor
     label: torch.Tensor
     weight: torch.Tensor
-    brain: torch.Tensor
+    cortex: torch.Tensor
+    generated: torch.Tensor
+    """1 or 0 for each patch: whether it is of a generated head, and so has a `cortex`."""
+
+    def warped(self, affine: torch.Tensor, size: int | None = None) -> "Batch":
+        moved = warp(torch.cat([self.image, self.label, 1 - self.weight, self.cortex], 1), affine, size=size)
+        image, label, unknown, cortex = moved.split([self.image.shape[1], 1, 1, 1], 1)
+        return Batch(image, label, 1 - unknown, cortex, self.generated)
 
 
 def draw_patches(
-    examples: Sequence[LabelledScan],
+    scans: Sequence[LabelledScan],
     random: RandomSource,
     *,
-    n: int,
     size: int,
-    focus: float = 0.5,
+    slices: int,
+    focus: float = 0.55,
     slabs: bool = False,
-) -> torch.Tensor:
-    """Image, label, weight, brain and lining as channels (n, 5, size, size). Each person is equally likely.
-
-    A share `focus` of the patches holds a lesion, small ones nearly as often as large. With `slabs`,
-    thin scans are averaged into slices of random thickness.
-    """
+) -> Batch:
+    """One patch of each scan, `slices` deep. `focus` and `slabs` are as for `Cut.draw`."""
     rng = random.rng
-    visits = Counter(example.person for example in examples)
-    chances = np.array([1 / visits[example.person] for example in examples]) / len(visits)
-    patches = []
-    for index in rng.choice(len(examples), n, p=chances):
-        example = examples[index]
-        voxels = example.brain_voxels
-        if example.lesions and rng.random() < focus:
-            weights = np.cbrt([len(lesion) for lesion in example.lesions])
-            voxels = example.lesions[rng.choice(len(weights), p=weights / weights.sum())]
-        axis = int(rng.choice(3, p=PLANE_CHANCES)) if example.scan.thin else 0
-        depth = int(rng.choice(SLAB_VOXELS)) if slabs and example.scan.thin else 1
-        patch = _cut(example, voxels[rng.integers(len(voxels))], axis, depth, size)
-        patches.append(patch[..., ::-1] if rng.random() < 0.5 else patch)
-    return to_tensor(np.stack(patches), random.device)
+    patches = np.zeros((len(scans), slices + 3, size, size), np.float32)
+    for patch, scan in zip(patches, scans, strict=True):
+        cut = Cut.draw(scan, rng, size=size, focus=focus, slabs=slabs)
+        mirrored = patch[..., :: rng.choice((-1, 1))]
+        for channel, offset in enumerate(cut.offsets(slices, scan)):
+            mirrored[channel] = cut.slab(scan.image, offset)
+        mirrored[-3] = cut.label(scan.label)
+        if scan.known is not None:
+            mirrored[-2] = 1 - cut.slab(scan.known, outside=1)
+        if scan.cortex is not None:
+            mirrored[-1] = cut.slab(scan.cortex)
+    image, label, unknown, cortex = to_tensor(patches, random.device).split([slices, 1, 1, 1], 1)
+    generated = image.new_tensor([scan.cortex is not None for scan in scans]).view(-1, 1, 1, 1)
+    return Batch(image, label, 1 - unknown, cortex, generated)
 
 
-def _cut(example: LabelledScan, voxel: np.ndarray, axis: int, depth: int, size: int) -> np.ndarray:
-    shape = np.array(example.label.shape)
-    # Patches lean towards the middle of the brain, as far as still keeps the voxel well inside.
-    centre = np.clip(shape // 2, voxel - size // 4, voxel + size // 4)
-    start, extent = centre - size // 2, np.full(3, size)
-    start[axis], extent[axis] = voxel[axis] - depth // 2, depth
-    low, high = np.maximum(start, 0), np.minimum(start + extent, shape)
-    box = tuple(map(slice, low, high))
-    place = tuple(
-        slice(low[other] - start[other], high[other] - start[other]) for other in range(3) if other != axis
-    )
-    patch = np.zeros((5, size, size), np.float32)
-    patch[2] = 1
-    for channel, volume in zip(
-        patch,
-        (example.scan.image, example.label, example.known, example.scan.brain, example.lining),
-        strict=True,
-    ):
-        if volume is not None:
-            channel[place] = volume[box].mean(axis, dtype=np.float32)
-    if depth > 1:
-        patch[1] = np.interp(patch[1], VISIBLE_FRACTION, (0, 1))
-    return patch
-
-
-def draw_paper_batch(examples: Sequence[LabelledScan], random: RandomSource, *, n: int, size: int) -> Batch:
+def draw_paper_batch(scans: Sequence[LabelledScan], random: RandomSource, *, size: int, slices: int) -> Batch:
     """Labelled patches under the paper's augmentation."""
-    image, label, weight, brain, _ = warp(
-        draw_patches(examples, random, n=n, size=size), draw_affine(random, n)
-    ).split(1, 1)
-    return Batch(degrade(image, random), label, weight, brain)
+    batch = draw_patches(scans, random, size=size, slices=slices).warped(draw_affine(random, len(scans)))
+    return replace(batch, image=degrade(batch.image, random))
 
 
 def draw_simulated_batch(
-    examples: Sequence[LabelledScan], random: RandomSource, *, n: int, size: int
+    scans: Sequence[LabelledScan], random: RandomSource, *, size: int, slices: int
 ) -> Batch:
-    """Labelled patches as other heads, other lesions and other scanners might give them."""
-    patches = draw_patches(examples, random, n=n, size=size * 5 // 4, slabs=True)
-    affine = draw_affine(random, n, degrees=18, scale=(0.82, 1.25), shear=0.07, shift=0.12)
-    image, label, weight, brain, wall = warp(patches, affine, size=size).split(1, 1)
-    pasted, label = paste_lesions(image, label, brain, random, probability=0.5)
-    return Batch(change_scanner(add_lining(pasted, wall, random), label, brain, random), label, weight, brain)
-
-
-def draw_pasted_batch(examples: Sequence[LabelledScan], random: RandomSource, *, n: int, size: int) -> Batch:
-    """Patches that keep their scanner's look, with lesions pasted into its own normal tissue."""
-    image, label, weight, brain, wall = draw_patches(examples, random, n=n, size=size).split(1, 1)
-    image, label = paste_lesions(image, label, brain, random, probability=0.7)
-    return Batch(add_lining(image, wall, random), label, weight, brain)
+    """Labelled patches as other heads and other scanners might give them."""
+    affine = draw_affine(random, len(scans), degrees=18, scale=(0.85, 1.22), shear=0.07, shift=0.12)
+    batch = draw_patches(scans, random, size=size * 5 // 4, slices=slices, slabs=True).warped(affine, size)
+    noise = batch.generated * random.per_image(*GENERATED_NOISE, batch.image)
+    return replace(batch, image=change_scanner(batch.image, batch.label, noise, random))

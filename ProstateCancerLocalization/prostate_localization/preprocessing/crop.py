@@ -13,6 +13,7 @@ from mr_lesion_common.geometry import (
     on_grid,
     padded,
     resample,
+    thinned,
     values_at,
 )
 from mr_lesion_common.images import as_intensity, as_magnitude
@@ -33,7 +34,7 @@ def check_and_crop(study: Study) -> Study:
     zones = {name: resample(mask, box, nearest=True) for name, mask in study.zones.items()}
     gland = None if study.gland is None else crop_around(as_slices(study.gland), (0, 0, 0))
     points, region = mask_points(box), padded(box, MARGIN_MM)
-    points = points[:: len(points) // MAX_POINTS + 1]
+    points = thinned(points, MAX_POINTS)
     place = "gland" if "tz" in zones else "PZ mask"
     channels, inside = {}, {}
     for name, given in study.channels.items():

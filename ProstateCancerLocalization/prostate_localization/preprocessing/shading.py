@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
-from mr_lesion_common.geometry import mask_points, on_grid, to_points, values_at
+from mr_lesion_common.geometry import mask_points, on_grid, thinned, to_points, values_at
 
 from ..study import Study
 
@@ -27,8 +27,8 @@ def correct_shading(study: Study) -> tuple[Study, list[str]]:
     region = study.assessed if study.gland is None else study.gland
     points, slices = mask_points(region), sitk.GetArrayViewFromImage(region).any((1, 2)).sum()
     if "tz" not in study.zones:  # The field must be right in the PZ, where it is steepest.
-        points = np.concatenate([_sample(points), _sample(mask_points(study.assessed))])
-    points = _sample(points)
+        points = np.concatenate([thinned(part, SAMPLES) for part in (points, mask_points(study.assessed))])
+    points = thinned(points, SAMPLES)
     if "adc" not in study.channels or len(points) < 300 or slices < MIN_SLICES:
         return study, []
     centre, reach = points.mean(0), np.ptp(points, axis=0) / 2 + 1
@@ -61,10 +61,6 @@ def correct_shading(study: Study) -> tuple[Study, list[str]]:
             plane *= np.exp(-np.clip(field, low - 0.3, high + 0.5)).reshape(plane.shape)
         channels[name] = on_grid(values, image)
     return replace(study, channels=channels), steep
-
-
-def _sample(points: np.ndarray) -> np.ndarray:
-    return points[:: len(points) // SAMPLES + 1]
 
 
 def _smooth_terms(points: np.ndarray) -> np.ndarray:

@@ -63,7 +63,7 @@ class ProstateCancerLocalizationWidget(Panel):
         "preset": ("default", "paper"),
     }
     KEPT = ("model", "tzModel")
-    KIND = ProstateResult
+    KINDS = (ProstateResult,)
     STARTERS = ("makeDce", "makeDwi", "train", "evaluate")
 
     def build(self) -> None:

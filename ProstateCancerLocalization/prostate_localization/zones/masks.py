@@ -5,7 +5,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from mr_lesion_common.errors import InputError
-from mr_lesion_common.geometry import array_spacing, as_slices, bounding_box, on_grid, resample
+from mr_lesion_common.geometry import array_spacing, as_slices, bounding_box, on_grid, resample, thinned
 from mr_lesion_common.images import as_labels, as_mask
 from mr_lesion_common.io.provenance import with_metadata
 
@@ -66,7 +66,7 @@ def _is_solid(mask: sitk.Image) -> bool:
     slices, spacing = sitk.GetArrayFromImage(box) > 0, array_spacing(box)[1:]
     areas = slices.sum((1, 2))
     wider = slices[areas >= 0.6 * areas.max()]
-    wider = wider[:: len(wider) // 6 + 1]
+    wider = thinned(wider, 6)
     discs = np.array(
         [
             2

@@ -18,16 +18,16 @@ from mr_lesion_common.progress import silent
 CPU = torch.device("cpu")
 
 
-def paper_adaptation(model, example, steps, batch, patch):
+def paper_adaptation(model, scan, example, steps, batch, patch):
     plan = replace(
         PLANS["paper"], schedule=replace(PLANS["paper"].schedule, steps=steps, batch=batch), patch=patch
     )
-    return Adaptation(model, [example.scan], [example.label.astype("f4")], [example], plan, CPU)
+    return Adaptation(model, [scan], [example.label.astype("f4")], [example], plan, CPU)
 
 
-def test_the_paper_s_adaptation_resumes_with_its_discriminator(example, tmp_path):
+def test_the_paper_s_adaptation_resumes_with_its_discriminator(scan, example, tmp_path):
     first, resumed, unbroken = (
-        paper_adaptation(load_model(SHIPPED_MODEL), example, 3, 2, 64) for _ in range(3)
+        paper_adaptation(load_model(SHIPPED_MODEL), scan, example, 3, 2, 64) for _ in range(3)
     )
     checkpoint = Checkpoint(tmp_path / "checkpoint", "run")
     with pytest.raises(Cancelled):
@@ -36,10 +36,10 @@ def test_the_paper_s_adaptation_resumes_with_its_discriminator(example, tmp_path
     assert same_weights(resumed, unbroken)
 
 
-def test_the_paper_s_preset_takes_real_steps(example):
+def test_the_paper_s_preset_takes_real_steps(scan, example):
     schedule, network = PLANS["paper"].schedule, TorchUNet(RECIPES["paper"].architecture).to_network()
     assert (schedule.steps, schedule.batch, PLANS["paper"].patch) == (15_000, 20, 256)
-    adaptation = paper_adaptation(Model(network, "paper", Decision(), []), example, 2, 1, 256)
+    adaptation = paper_adaptation(Model(network, "paper", Decision(), []), scan, example, 2, 1, 256)
     judge, steps = adaptation.discriminator.classifier[0].weight.clone(), []
     adaptation.run(steps.append)
     assert set(steps[-1].losses) == {"source", "consistency", "adversarial"}
@@ -71,13 +71,13 @@ def test_estimates_rise_with_the_work():
     assert times == sorted(set(times))
 
 
-def test_one_scan_as_both_domains_reaches_the_discriminator_alike(example):
-    adaptation, seen = paper_adaptation(load_model(SHIPPED_MODEL), example, 1, 150, 64), []
+def test_one_scan_as_both_domains_reaches_the_discriminator_alike(scan, example):
+    adaptation, seen = paper_adaptation(load_model(SHIPPED_MODEL), scan, example, 1, 150, 64), []
     features = adaptation.network.features
     adaptation.network.features = lambda slices: (seen.append(slices.numpy()), features(slices))[1]
     with torch.no_grad():
         adaptation.losses(RandomSource(seed=0))
-    source, target, _ = np.split(seen[0][:, 0], 3)
+    source, target, _ = np.split(seen[0][:, 1], 3)
     for trait in (
         lambda x: (x > 1.45).mean((1, 2)),
         lambda x: np.abs(np.diff(x)).mean((1, 2)),

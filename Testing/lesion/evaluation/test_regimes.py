@@ -20,9 +20,9 @@ from support import mapped
 CPU = torch.device("cpu")
 
 
-def test_target_labels_cannot_reach_adaptation(example, head):
+def test_target_labels_cannot_reach_adaptation(scan, example, head):
     def probabilities(lesion):
-        targets = [Target(name, name, head["flair"], example.scan, lesion) for name in "ab"]
+        targets = [Target(name, name, head["flair"], scan, lesion) for name in "ab"]
         regimes = (CLASSIC, ONE_SHOT, TEST_TIME, SUPERVISED)
         model, plan = load_model(SHIPPED_MODEL), Plan(Schedule(1, 2, 4e-4), 64)
         outcomes = run_regimes(model, targets, [example], plan, regimes, device=CPU, progress=silent)

@@ -4,7 +4,6 @@ import torch
 from scipy import ndimage
 
 from lesion_uda.synthesis import augment
-from lesion_uda.synthesis.slices import paste_lesions
 from mr_lesion_common.network.randomness import RandomSource
 
 
@@ -37,13 +36,3 @@ def test_k_space_artefacts_differ_by_slice_and_keep_the_mean():
     result = augment.filter_k_space(image, augment.draw_k_space(RandomSource(seed=1), image))
     assert torch.allclose(result.mean((1, 2, 3)), image.mean(), rtol=0.01)
     assert len(result.std((1, 2, 3)).unique()) > 5
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_pasted_lesions_are_bright_labelled_and_in_the_brain(seed):
-    brain = torch.zeros(4, 1, 64, 64)
-    brain[..., 8:56, 8:56] = 1
-    image, label = paste_lesions(
-        brain, torch.zeros_like(brain), brain, RandomSource(seed=seed), probability=1
-    )
-    assert image[label > 0.5].min() > 1.05 and not label[brain == 0].any()
