@@ -9,6 +9,7 @@ import SimpleITK as sitk
 
 from lesion_uda.segmentation.model import load_model
 from lesion_uda.settings import Decision
+from lesion_uda.slicer_module.logic import LesionTestTimeUDALogic
 from mr_lesion_common.network.numpy_unet import NumpyUNet
 from mr_lesion_common.review.worklist import Worklist
 from prostate_localization.classifier.model import load_model as load_prostate_model
@@ -86,3 +87,18 @@ def test_reading_progress_1(tmp_path):
         ("rejected", {}),
         ("accepted, added", {}),
     ]
+
+
+def test_change_review_2(tmp_path):
+    scene = open_scene(FORMATS / "change-review-2.mrb", tmp_path)
+    review = LesionTestTimeUDALogic(scene).reopen(scene.GetFirstNodeByClass("vtkMRMLScriptedModuleNode"))
+    assert [
+        (row["Change"], row["Earlier (mL)"], row["Later (mL)"], row["Review"]) for row in review.listed
+    ] == [
+        ("new", 0, pytest.approx(0.08), "accepted"),
+        ("enlarged", pytest.approx(0.048), pytest.approx(0.096), ""),
+        ("resolved", pytest.approx(0.064), 0, "rejected"),
+    ]
+    assert review.headline == "1 new, 1 enlarged since 2024-03-01."
+    review.export(tmp_path / "out")
+    assert json.loads((tmp_path / "out/run.json").read_text())["stable"] == 1

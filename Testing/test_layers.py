@@ -33,7 +33,10 @@ def imports(module, sources, *, at_start=False):
             base = importlib.util.resolve_name(
                 "." * node.level + (node.module or ""), module.rpartition(".")[0]
             )
-            yield from (name if (name := f"{base}.{alias.name}") in sources else base for alias in node.names)
+            yield from (
+                name if {name := f"{base}.{alias.name}", f"{name}.__init__"} & set(sources) else base
+                for alias in node.names
+            )
 
 
 def layer(module):
