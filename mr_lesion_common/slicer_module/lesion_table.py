@@ -92,7 +92,7 @@ class LesionTable:
                 [table.horizontalHeaderItem(index).text(), *(cells[index] for cells in texts)], key=len
             )
             table.setColumnWidth(
-                index, table.fontMetrics().horizontalAdvance(longest) + (26 if name == column else 14)
+                index, qt.QFontMetrics(table.font).horizontalAdvance(longest) + (26 if name == column else 14)
             )
         table.setFixedHeight(
             table.horizontalHeader().sizeHint.height() + ROW_PIXELS * min(len(texts), MAX_ROWS) + 18
