@@ -16,6 +16,8 @@ SLICE_SIGMA = 0.33
 """The blur of a slice, as a share of its spacing."""
 QUANTILES = (1, 3, 7, 15, 30, 50, 70, 85, 93, 97)
 SHADING_MM = 9.0
+BLANK = 1e-3
+"""Resampling leaves a zero not quite zero."""
 
 
 @dataclass(frozen=True)
@@ -28,22 +30,30 @@ class Pair:
 def match(scan: Scan, other: Scan, transform: sitk.Transform) -> Pair:
     """`transform` takes points of `scan` to those of `other`."""
     turn = _rotation(transform, scan)
-    own = _softened(scan, other, turn)
-    placed, seen = (
+    numbers = np.indices(other.head.shape, np.float32, sparse=True)[0] + np.zeros_like(other.head)
+    placed, seen, blank, position = (
         sitk.GetArrayFromImage(resample(on_grid(values, other.grid), scan.grid, transform=transform))
-        for values in (_softened(other, scan, turn.T), _seen(other))
+        for values in (
+            _softened(other, scan, turn.T),
+            _seen(other),
+            _blank(other).astype(np.float32),
+            numbers,
+        )
     )
-    shared = _seen(scan) & (seen > 0.5)
+    own = _as_interpolated(_softened(scan, other, turn), position % 1, scan, other, turn)
+    shared = _seen(scan) & (seen > 0.5) & (blank < 0.05)
     return Pair(replace(scan, head=own, brain=shared), _with_contrast_of(own, placed, shared, scan) * shared)
 
 
+def _blank(scan: Scan) -> np.ndarray:
+    """Where there is no image: a scan that was turned or padded ends inside its grid."""
+    return ndimage.minimum_filter(scan.head < BLANK, (1, 5, 5)) & (scan.regions != Region.VENTRICLES)
+
+
 def _seen(scan: Scan) -> np.ndarray:
-    """The brain, less what is blank in the image: a scan that was turned or padded ends inside its grid."""
-    blank = scan.brain & (scan.image == 0)
-    blank = ndimage.binary_erosion(blank, np.ones((1, 5, 5)), mask=blank)
-    if blank.any():
-        return scan.brain & ~ndimage.maximum_filter(blank & (scan.regions != Region.VENTRICLES), (3, 9, 9))
-    return scan.brain
+    """The brain, away from any blank inside it."""
+    blank = scan.brain & _blank(scan)
+    return scan.brain & ~ndimage.maximum_filter(blank, (3, 9, 9)) if blank.any() else scan.brain
 
 
 def _rotation(transform: sitk.Transform, scan: Scan) -> np.ndarray:
@@ -56,12 +66,30 @@ def _rotation(transform: sitk.Transform, scan: Scan) -> np.ndarray:
     return np.subtract(ends[0], ends[1]).T / 40
 
 
+def _along_own_axes(variances: np.ndarray, scan: Scan, other: Scan, turn: np.ndarray) -> np.ndarray:
+    """A blur in mm² along the axes (k, j, i) of `other`, as one along those of `scan`."""
+    own, others = (np.reshape(one.grid.GetDirection(), (3, 3))[:, ::-1] for one in (scan, other))
+    return np.square(others.T @ turn @ own).T @ variances
+
+
 def _softened(scan: Scan, other: Scan, turn: np.ndarray) -> np.ndarray:
     """The image, blurred along each axis by what the other scan's slices blur beyond its own."""
-    own, others = (np.reshape(one.grid.GetDirection(), (3, 3)) for one in (scan, other))
-    theirs = np.square(others.T @ turn @ own).T @ np.square(other.grid.GetSpacing())
-    sigma = SLICE_SIGMA * np.sqrt(np.maximum(theirs - np.square(scan.grid.GetSpacing()), 0))[::-1]
+    theirs = _along_own_axes(array_spacing(other.grid) ** 2, scan, other, turn)
+    sigma = SLICE_SIGMA * np.sqrt(np.maximum(theirs - array_spacing(scan.grid) ** 2, 0))
     return sitk.GetArrayFromImage(smoothed(on_grid(scan.head, scan.grid), sigma))
+
+
+def _as_interpolated(
+    values: np.ndarray, phase: np.ndarray, scan: Scan, other: Scan, turn: np.ndarray
+) -> np.ndarray:
+    """`values` of `scan`, blurred as much as the other scan is by being read between two of its slices.
+
+    At a share `phase` of the way from one to the next, that blur has a variance of phase (1 - phase) spacing².
+    """
+    midway = np.array([other.grid.GetSpacing()[2] ** 2 / 4, 0, 0])
+    sigma = np.sqrt(_along_own_axes(midway, scan, other, turn))
+    blurred = sitk.GetArrayFromImage(smoothed(on_grid(values, scan.grid), sigma))
+    return values + 4 * phase * (1 - phase) * (blurred - values)
 
 
 def _with_contrast_of(own: np.ndarray, other: np.ndarray, shared: np.ndarray, scan: Scan) -> np.ndarray:

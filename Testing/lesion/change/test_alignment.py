@@ -38,7 +38,9 @@ def test_the_warp_follows_a_slow_swelling_but_not_a_small_spot(visits):
     swelling = sitk.ScaleTransform(3, (1.02,) * 3)
     moving = resample(fixed, fixed, transform=swelling.GetInverse())
     found = as_transform(smooth_warp(fixed, moving))
-    assert found.TransformPoint((50, 0, 10)) == pytest.approx((51, 0, 10.2), abs=0.4)
+    points = mask_points(visits[0]["brain"])[::500]
+    errors = [found.TransformPoint(point) for point in points.tolist()] - 1.02 * points
+    assert np.linalg.norm(errors, axis=1).mean() < 0.4 * np.linalg.norm(0.02 * points, axis=1).mean()
     spotted = array(fixed)
     spotted[28:30, 48:50, 42:44] += 0.15
     assert np.abs(array(smooth_warp(fixed, on_grid(spotted, fixed)))).max() < 0.2
