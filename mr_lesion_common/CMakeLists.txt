@@ -34,6 +34,7 @@ ctkMacroCompilePythonScript(
     network/architecture.py
     network/checkpoint.py
     network/devices.py
+    network/feed.py
     network/labelling.py
     network/model_file.py
     network/numpy_unet.py

@@ -58,6 +58,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--shapes", type=Path, metavar="FOLDER", help="lesion masks, to shape generated lesions"
     )
+    parser.add_argument(
+        "--workers", type=int, default=0, metavar="N", help="processes that cut patches, to keep a GPU busy"
+    )
     _add_run(parser)
 
     parser = command.add("evaluate", _evaluate, "Compare the adaptation regimes on a labelled cohort.")
@@ -138,6 +141,7 @@ def _train(arguments: argparse.Namespace, progress: Progress) -> None:
         heads=arguments.heads,
         shapes=arguments.shapes,
         device=arguments.device,
+        workers=arguments.workers,
         progress=progress,
     )
     print(f"Model: {arguments.output}")

@@ -154,4 +154,6 @@ def display(value: object) -> str:
         return str(value)
     if math.isnan(value):
         return "–"
+    if 0 < abs(value) < 0.001:
+        return f"{value:.1g}"
     return f"{value:.{0 if abs(value) >= 200 else 1 if abs(value) >= 3 else 2 if abs(value) >= 0.1 else 3}f}"

@@ -24,7 +24,7 @@ from ..settings import Plan
 from ..synthesis.augment import degrade, draw_affine, warp
 from ..synthesis.pool import FIRST_STREAM, draw_scans
 from ..training.losses import dice_loss, supervised_loss
-from ..training.patches import draw_paper_batch, draw_patches
+from ..training.patches import draw_patches, paper_augmented
 from .discriminator import Discriminator
 from .fitted_source import fitted_scans, self_labelled
 from .safeguards import predict_or_fall_back
@@ -103,7 +103,8 @@ class Adaptation(nn.Module):
 
     def _paper_terms(self, random: RandomSource, n: int) -> Terms:
         size, depth = self.plan.patch, self.network.architecture.inputs
-        source = draw_paper_batch(draw_scans(self.source, random.rng, n), random, size=size, slices=depth)
+        source = draw_patches(draw_scans(self.source, random.rng, n), random, size=size, slices=depth)
+        source = paper_augmented(source, random)
         target = draw_patches(draw_scans(self.targets, random.rng, n), random, size=size, slices=depth).image
         affine = draw_affine(random, n)
         slices = torch.cat([source.image, degrade(warp(target, affine), random), target])

@@ -30,7 +30,7 @@ class Pair:
 def match(scan: Scan, other: Scan, transform: sitk.Transform) -> Pair:
     """`transform` takes points of `scan` to those of `other`."""
     turn = _rotation(transform, scan)
-    numbers = np.indices(other.head.shape, np.float32, sparse=True)[0] + np.zeros_like(other.head)
+    numbers = np.arange(len(other.head), dtype="f4")[:, None, None] + np.zeros_like(other.head)
     placed, seen, blank, position = (
         sitk.GetArrayFromImage(resample(on_grid(values, other.grid), scan.grid, transform=transform))
         for values in (

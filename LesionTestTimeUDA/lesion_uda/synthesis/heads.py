@@ -44,6 +44,8 @@ def draw_head_patch(head: Head, random: RandomSource, shape: tuple[int, int, int
     if rng.random() < 0.6:
         lesion = _draw_lesions(random, fine) * (tissues == INDEX["white"])
         image = torch.lerp(image, levels[INDEX["lesion"]], lesion)
+    if rng.random() < 0.45:
+        image = _with_bright_skull(image, tissues, random)
     pattern = sum(volumes.smooth_noise(random, fine, rng.uniform(*scales)) for scales in ((1.5, 4), (5, 14)))
     image = image * (textures.take(tissues) * pattern).exp()
     labels = regions.take(tissues)
@@ -129,6 +131,15 @@ def draw_tissue_tables(rng: np.random.Generator, contrast: int) -> tuple[np.ndar
         if share > 0.55:
             regions[INDEX[edge]] = region
     return levels.astype(np.float32), textures.astype(np.float32), regions
+
+
+def _with_bright_skull(image: torch.Tensor, tissues: torch.Tensor, random: RandomSource) -> torch.Tensor:
+    """Fatty marrow can fill the skull in places, so that no dark line parts it from the brain."""
+    rng = random.rng
+    layers = ("marrow", "bone", "dura", "outer fluid")[: rng.integers(2, 5)]
+    skull = torch.isin(tissues, tissues.new_tensor([INDEX[name] for name in layers]))
+    share = 0.6 * volumes.smooth_noise(random, tissues.shape, rng.uniform(15, 45)) + rng.uniform(0, 1.2)
+    return torch.lerp(image, image.new_tensor(rng.uniform(0.8, 3.2)), share.clamp(0, 1) * skull)
 
 
 def _draw_lesions(random: RandomSource, shape: tuple[int, ...]) -> torch.Tensor:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -17,22 +16,29 @@ from .tissues import Head
 
 Item = TypeVar("Item")
 KEPT = 16
-STEPS_A_SCAN = 20
+DRAWS_A_SCAN = 800
 FIRST_STREAM = 2**32
 """Beyond the random streams of the training steps."""
 
 
 class Pool(Generic[Item]):
-    """Which items are kept depends on the step alone, so a resumed run repeats an unbroken one."""
+    """Which items are kept depends on the step alone, so a resumed run repeats an unbroken one.
 
-    def __init__(self, generate: Callable[[RandomSource], Item], seed: int) -> None:
-        self._item = lru_cache(KEPT)(
-            lambda number: generate(RandomSource(seed=seed, step=FIRST_STREAM + number))
-        )
+    Each of the `workers` that take turns at the steps has its own.
+    """
+
+    def __init__(self, generate: Callable[[RandomSource], Item], seed: int, workers: int = 0) -> None:
+        self._generate, self._seed, self._workers = generate, seed, max(workers, 1)
+        self._kept: dict[int, Item] = {}
 
     def draw(self, random: RandomSource, n: int) -> list[Item]:
-        kept = [self._item(random.step // STEPS_A_SCAN + index) for index in range(KEPT)]
-        return [kept[index] for index in random.rng.choice(KEPT, n, replace=n > KEPT)]
+        turn, worker = divmod(random.step, self._workers)
+        first = FIRST_STREAM * (1 + worker) + turn * n // DRAWS_A_SCAN
+        self._kept = {
+            number: self._kept.get(number) or self._generate(RandomSource(seed=self._seed, step=number))
+            for number in range(first, first + KEPT)
+        }
+        return [self._kept[first + index] for index in random.rng.choice(KEPT, n, replace=n > KEPT)]
 
 
 @dataclass(frozen=True)

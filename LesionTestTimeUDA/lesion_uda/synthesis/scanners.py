@@ -1,10 +1,7 @@
 """The looks of other scanners, on batches (n, slices, h, w) of relative intensity, where the brain is near 1."""
 
-import numpy as np
 import torch
 
-from mr_lesion_common.network import volumes
-from mr_lesion_common.network.devices import to_tensor
 from mr_lesion_common.network.randomness import RandomSource
 
 from .augment import blur, degrade
@@ -37,9 +34,9 @@ def add_scalp(image: torch.Tensor, brain: torch.Tensor, random: RandomSource) ->
 
 def _smeared(image: torch.Tensor, random: RandomSource) -> torch.Tensor:
     """Some scans were acquired in thick slices and resampled, so that they are blurred along one axis."""
-    size = image.shape[-1]
-    for index in np.flatnonzero(random.rng.random(len(image)) < 0.15):
-        weights = volumes.gaussian(np.arange(size), size, random.rng.uniform(0.7, 1.7))
-        matrix = to_tensor(weights.astype(np.float32), image.device)
-        image[index] = matrix @ image[index] if random.rng.random() < 0.5 else image[index] @ matrix.T
-    return image
+    line = torch.arange(image.shape[-1], device=image.device)
+    weights = (
+        (-(((line[:, None] - line) / random.per_image(0.7, 1.7, image)) ** 2) / 2).clamp(min=-30).softmax(-1)
+    )
+    smeared = torch.lerp(weights @ image, image @ weights.mT, random.chance(0.5, image))
+    return torch.lerp(image, smeared, random.chance(0.15, image))

@@ -51,7 +51,7 @@ def draw_visits(material: Material, random: RandomSource) -> Visits:
             own[side].append(lesion)
             traces[1 - side].append(replace(lesion, contrast=lesion.contrast * rng.uniform(0.1, 0.45)))
         else:  # Two scans show a lesion that is too faint for one.
-            own[side].append(replace(lesion, contrast=lesion.contrast * rng.uniform(0.55, 1)))
+            own[side].append(replace(lesion, contrast=lesion.contrast * rng.uniform(0.35, 1)))
     first = with_lesions(with_mimics(background, random), stable)
     # Another scanner shows the ventricles' lining and flow differently.
     second = with_lesions(with_mimics(background, random), stable) if rng.random() < 0.35 else first

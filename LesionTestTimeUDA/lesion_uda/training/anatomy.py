@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -11,8 +12,10 @@ from torch.nn import functional
 
 from mr_lesion_common.execution.command import CommandLine
 from mr_lesion_common.io.output import check_new_file
+from mr_lesion_common.network.architecture import Network
 from mr_lesion_common.network.checkpoint import Checkpoint
 from mr_lesion_common.network.devices import mixed_precision, run_on
+from mr_lesion_common.network.feed import Feed
 from mr_lesion_common.network.model_file import save_network
 from mr_lesion_common.network.randomness import RandomSource
 from mr_lesion_common.network.schedule import Schedule
@@ -22,19 +25,24 @@ from mr_lesion_common.network.volumes import class_loss
 from mr_lesion_common.progress import Progress, silent
 
 from ..anatomy.classes import ARCHITECTURE, LEFT_OUTPUT, TASK
-from ..synthesis.heads import HeadPatch, draw_head_patch
-from ..synthesis.tissues import read_head
+from ..synthesis.heads import draw_head_patch
+from ..synthesis.tissues import Head, read_head
 
 PATCH = (32, 80, 80)
-SCHEDULE = Schedule(8000, batch=2, weight_decay=0.02, fix_norms_from=0.75)
+SCHEDULE = Schedule(8000, batch=4, weight_decay=0.02, fix_norms_from=0.75)
 SIDE_WEIGHT = 0.15
 
 
-def anatomy_losses(network: TorchUNet, patches: Sequence[HeadPatch]) -> Terms:
-    image, regions, left, known = (
+def draw_anatomy_batch(heads: Sequence[Head], n: int, random: RandomSource) -> list[torch.Tensor]:
+    patches = [draw_head_patch(heads[index], random, PATCH) for index in random.rng.choice(len(heads), n)]
+    return [
         torch.stack([getattr(patch, name) for patch in patches])
         for name in ("image", "regions", "left", "known")
-    )
+    ]
+
+
+def anatomy_losses(network: TorchUNet, batch: Sequence[torch.Tensor]) -> Terms:
+    image, regions, left, known = batch
     with mixed_precision(network.device):
         log_odds = network(image[:, None])
     tissue, side = log_odds.split([LEFT_OUTPUT, 1], 1)
@@ -48,21 +56,25 @@ def anatomy_losses(network: TorchUNet, patches: Sequence[HeadPatch]) -> Terms:
     }
 
 
-def train_anatomy(labels: Path, output: Path, schedule: Schedule, *, progress: Progress = silent) -> None:
+def train_anatomy(
+    labels: Path, output: Path, schedule: Schedule, *, workers: int = 0, progress: Progress = silent
+) -> None:
     check_new_file(output)
     heads = [read_head(path) for path in sorted(labels.iterdir())]
     checkpoint = Checkpoint.beside(output, schedule, [head.centre for head in heads])
 
-    def losses(network: TorchUNet, random: RandomSource) -> Terms:
-        chosen = random.rng.choice(len(heads), schedule.batch)
-        return anatomy_losses(network, [draw_head_patch(heads[index], random, PATCH) for index in chosen])
+    def train(device: torch.device) -> Network:
+        feed = Feed(partial(draw_anatomy_batch, heads, schedule.batch), schedule, workers)
+        return train_network(
+            ARCHITECTURE,
+            lambda network, random: anatomy_losses(network, feed.take(random)),
+            schedule,
+            device,
+            progress=progress,
+            checkpoint=checkpoint,
+        )[0]
 
-    network, _ = run_on(
-        "auto",
-        lambda device: train_network(
-            ARCHITECTURE, losses, schedule, device, progress=progress, checkpoint=checkpoint
-        ),
-    )
+    network = run_on("auto", train)
     save_network(
         network,
         {"task": TASK, "training": [{"schedule": asdict(schedule), "heads": len(heads)}]},
@@ -74,8 +86,9 @@ def train_anatomy(labels: Path, output: Path, schedule: Schedule, *, progress: P
 
 def main(argv: Sequence[str] | None = None) -> int:
     def train(arguments: argparse.Namespace, progress: Progress) -> None:
+        schedule = replace(SCHEDULE, steps=arguments.steps)
         train_anatomy(
-            arguments.labels, arguments.output, replace(SCHEDULE, steps=arguments.steps), progress=progress
+            arguments.labels, arguments.output, schedule, workers=arguments.workers, progress=progress
         )
 
     command = CommandLine("anatomy", "Make the anatomy network.")
@@ -84,6 +97,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("labels", type=Path, metavar="FOLDER")
     parser.add_argument("--steps", type=int, default=SCHEDULE.steps, metavar="N")
+    parser.add_argument("--workers", type=int, default=0, metavar="N")
     return command.run(argv)
 
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +14,10 @@ from torch.nn import functional
 from mr_lesion_common.execution.command import CommandLine
 from mr_lesion_common.io.cohort import list_case
 from mr_lesion_common.io.output import check_new_file
+from mr_lesion_common.network.architecture import Network
 from mr_lesion_common.network.checkpoint import Checkpoint
 from mr_lesion_common.network.devices import mixed_precision, run_on, to_tensor
+from mr_lesion_common.network.feed import Feed
 from mr_lesion_common.network.model_file import save_network
 from mr_lesion_common.network.randomness import RandomSource
 from mr_lesion_common.network.schedule import Schedule
@@ -32,16 +34,20 @@ from .cases import read_labelled_scans
 from .cuts import Cut
 from .losses import supervised_loss
 from .material import read_material
+from .patches import MARGIN
 
 PATCH = 80
-SCHEDULE = Schedule(20_000, 14, 2e-3, weight_decay=0.05)
+SCHEDULE = Schedule(20_000, 64, 2e-3, weight_decay=0.05)
 LESION_WEIGHT = 0.3
 
 
-def draw_pair_batch(pairs: Sequence[Visits], random: RandomSource) -> list[torch.Tensor]:
-    """The slices of one scan and then of the other; the first's change; and its lesions."""
-    patches = to_tensor(np.stack([_cut_pair(visits, random.rng) for visits in pairs]), random.device)
-    affine = draw_affine(random, len(pairs), degrees=18, scale=(0.88, 1.18), shear=0.05, shift=0.1)
+def cut_pairs(pool: Pool[Visits], n: int, random: RandomSource) -> list[torch.Tensor]:
+    return [to_tensor(np.stack([_cut_pair(visits, random.rng) for visits in pool.draw(random, n)]), "cpu")]
+
+
+def draw_pair_batch(patches: torch.Tensor, random: RandomSource) -> list[torch.Tensor]:
+    """From `cut_pairs`: the slices of one scan and then of the other; the first's change; and its lesions."""
+    affine = draw_affine(random, len(patches), degrees=18, scale=(0.88, 1.18), shear=0.05, shift=0.1)
     first, second, change, lesion, other = warp(patches, affine, size=PATCH).split(
         [SLICES, SLICES, 1, 1, 1], 1
     )
@@ -61,7 +67,7 @@ def _cut_pair(visits: Visits, rng: np.random.Generator) -> np.ndarray:
     side = int(rng.integers(2))
     scan, other = visits.scans[side], visits.scans[1 - side]
     focus = visits.changed[side] if rng.random() < 0.65 else scan
-    cut = Cut.draw(focus, rng, size=PATCH * 5 // 4, focus=0.8, slabs=True)
+    cut = Cut.draw(focus, rng, size=int(MARGIN * PATCH), focus=0.8, slabs=True)
     # The other visit's slices lie between these, and are interpolated.
     moved = replace(cut, depth=max(1, cut.depth + int(rng.integers(-1, 2)))) if cut.depth > 1 else cut
     pitch, offsets = abs(cut.pitch), cut.offsets(SLICES, scan)
@@ -69,19 +75,26 @@ def _cut_pair(visits: Visits, rng: np.random.Generator) -> np.ndarray:
         below = int(rng.integers(pitch))
         share = np.clip((below + rng.normal(0, 0.5)) / pitch, 0, 1)
         weights = {-below: 1 - share, pitch - below: share}
+        spread = below / pitch * (1 - below / pitch)
     else:
         phase, error = rng.random(), rng.normal(0, 0.4 / scan.spacing[0] + 0.08)
         spread = phase * (1 - phase)
-        weights = {-1: spread + max(-error, 0), 0: 1 - 2 * spread - abs(error), 1: spread + max(error, 0)}
-    channels = [cut.slab(scan.image, offset) for offset in offsets]
-    channels += [
-        np.sum(
-            [float(weight) * moved.slab(other.image, offset + step) for step, weight in weights.items()], 0
-        )
-        for offset in offsets
-    ]
+        weights = {-1: spread / 2 + max(-error, 0), 0: 1 - spread - abs(error), 1: spread / 2 + max(error, 0)}
+    # Matching blurs the first scan alike.
+    alike = spread * rng.uniform(0.3, 0.6)
+    channels = _mixed(cut, scan.image, offsets, {-pitch: alike, 0: 1 - 2 * alike, pitch: alike})
+    channels += _mixed(moved, other.image, offsets, weights)
     channels += [cut.label(volume) for volume in (visits.changes[side], scan.label, other.label)]
     return np.array(channels, np.float32)[..., :: rng.choice((-1, 1))]
+
+
+def _mixed(cut: Cut, image: np.ndarray, offsets: np.ndarray, weights: dict[int, float]) -> list[np.ndarray]:
+    """At each offset, the weighted sum of the slabs around it."""
+    slab = cache(partial(cut.slab, image))
+    return [
+        np.sum([float(weight) * slab(offset + step) for step, weight in weights.items()], 0)
+        for offset in offsets
+    ]
 
 
 def _at_its_visit(image: torch.Tensor, lesion: torch.Tensor, random: RandomSource) -> torch.Tensor:
@@ -103,29 +116,36 @@ def _misregistered(image: torch.Tensor, random: RandomSource) -> torch.Tensor:
     return functional.grid_sample(image, grid, padding_mode="border", align_corners=True)
 
 
+def _losses(network: TorchUNet, batch: Sequence[torch.Tensor]) -> Terms:
+    images, *labels = batch
+    with mixed_precision(network.device):
+        outputs = network(images).split(1, 1)
+    change, lesion = (
+        supervised_loss(output, label, torch.ones_like(label), balanced=True)
+        for output, label in zip(outputs, labels, strict=True)
+    )
+    return {"change": change, "lesion": LESION_WEIGHT * lesion}
+
+
 def train_change(
-    material: Material, output: Path, schedule: Schedule, *, progress: Progress = silent
+    material: Material, output: Path, schedule: Schedule, *, workers: int = 0, progress: Progress = silent
 ) -> None:
     check_new_file(output)
-    pool = Pool(partial(draw_visits, material), schedule.seed)
     checkpoint = Checkpoint.beside(output, schedule, material.fingerprint())
 
-    def losses(network: TorchUNet, random: RandomSource) -> Terms:
-        images, *labels = draw_pair_batch(pool.draw(random, schedule.batch), random)
-        with mixed_precision(network.device):
-            outputs = network(images).split(1, 1)
-        change, lesion = (
-            supervised_loss(output, label, torch.ones_like(label), balanced=True)
-            for output, label in zip(outputs, labels, strict=True)
-        )
-        return {"change": change, "lesion": LESION_WEIGHT * lesion}
+    def train(device: torch.device) -> Network:
+        pool = Pool(partial(draw_visits, material), schedule.seed, workers)
+        feed = Feed(partial(cut_pairs, pool, schedule.batch), schedule, workers)
+        return train_network(
+            ARCHITECTURE,
+            lambda network, random: _losses(network, draw_pair_batch(feed.take(random)[0], random)),
+            schedule,
+            device,
+            progress=progress,
+            checkpoint=checkpoint,
+        )[0]
 
-    network, _ = run_on(
-        "auto",
-        lambda device: train_network(
-            ARCHITECTURE, losses, schedule, device, progress=progress, checkpoint=checkpoint
-        ),
-    )
+    network = run_on("auto", train)
     record = {"schedule": asdict(schedule), "heads": len(material.heads), "scans": len(material.real)}
     save_network(network, {"task": TASK, "training": [record]}, output, half=True)
     checkpoint.path.unlink(missing_ok=True)
@@ -137,7 +157,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             [list_case(case) for case in arguments.cases], "standard", progress=progress
         )
         material = read_material(real, arguments.heads, arguments.shapes)
-        train_change(material, arguments.output, replace(SCHEDULE, steps=arguments.steps), progress=progress)
+        schedule = replace(SCHEDULE, steps=arguments.steps)
+        train_change(material, arguments.output, schedule, workers=arguments.workers, progress=progress)
 
     command = CommandLine("change", "Make the change network.")
     parser = command.add("train", train, "Train it on generated visits; run it again to resume.", "MODEL")
@@ -147,6 +168,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--heads", type=Path, metavar="FOLDER")
     parser.add_argument("--shapes", type=Path, metavar="FOLDER")
     parser.add_argument("--steps", type=int, default=SCHEDULE.steps, metavar="N")
+    parser.add_argument("--workers", type=int, default=0, metavar="N")
     return command.run(argv)
 
 

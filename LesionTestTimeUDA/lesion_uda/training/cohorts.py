@@ -24,6 +24,7 @@ def train_cohorts(
     heads: Path | None = None,
     shapes: Path | None = None,
     device: str = "auto",
+    workers: int = 0,
     leave_out: Collection[str] = (),
     progress: Progress = silent,
 ) -> None:
@@ -31,8 +32,11 @@ def train_cohorts(
 
     With `start`, training continues from that model, which also labels cases that have no `lesion`.
     `heads` is a folder of label maps to generate scans from, and `shapes` one of lesion masks for their lesions.
+    `workers` processes cut the patches, for a GPU that one cannot keep busy.
     """
     output = Path(output)
+    if workers < 0:
+        raise InputError(f"There cannot be {workers} workers. Give 0 or more.")
     check_new_file(output)
     if not (cohorts or heads):
         raise InputError("There is nothing to train on. Give a cohort, or label maps of heads.")
@@ -70,7 +74,9 @@ def train_cohorts(
     checkpoint = Checkpoint.beside(output, (recipe, first and first.sha256), material.fingerprint())
     network, steps = run_on(
         device,
-        lambda on: train(material, recipe, on, start=weights, progress=progress, checkpoint=checkpoint),
+        lambda on: train(
+            material, recipe, on, start=weights, workers=workers, progress=progress, checkpoint=checkpoint
+        ),
     )
     record = {
         "recipe": asdict(recipe.with_schedule(steps=steps)),

@@ -15,6 +15,9 @@ from ..synthesis.scanners import change_scanner
 from .cuts import Cut
 
 GENERATED_NOISE = (0.006, 0.035)
+FOCUS = 0.55
+MARGIN = 1.25
+"""A patch is cut this much larger than it is used, to leave room for turning it."""
 
 
 @dataclass(frozen=True)
@@ -28,23 +31,27 @@ class Batch:
     generated: torch.Tensor
     """1 or 0 for each patch: whether it is of a generated head, and so has a `cortex`."""
 
+    @classmethod
+    def of(cls, patches: torch.Tensor, generated: torch.Tensor) -> "Batch":
+        """From what `cut_patches` gives."""
+        image, label, unknown, cortex = patches.split([patches.shape[1] - 3, 1, 1, 1], 1)
+        return cls(image, label, 1 - unknown, cortex, generated)
+
     def warped(self, affine: torch.Tensor, size: int | None = None) -> "Batch":
         moved = warp(torch.cat([self.image, self.label, 1 - self.weight, self.cortex], 1), affine, size=size)
-        image, label, unknown, cortex = moved.split([self.image.shape[1], 1, 1, 1], 1)
-        return Batch(image, label, 1 - unknown, cortex, self.generated)
+        return Batch.of(moved, self.generated)
 
 
-def draw_patches(
+def cut_patches(
     scans: Sequence[LabelledScan],
-    random: RandomSource,
+    rng: np.random.Generator,
     *,
     size: int,
     slices: int,
-    focus: float = 0.55,
+    focus: float = FOCUS,
     slabs: bool = False,
-) -> Batch:
-    """One patch of each scan, `slices` deep. `focus` and `slabs` are as for `Cut.draw`."""
-    rng = random.rng
+) -> list[torch.Tensor]:
+    """One patch of each scan, `slices` deep, for `Batch.of`. `focus` and `slabs` are as for `Cut.draw`."""
     patches = np.zeros((len(scans), slices + 3, size, size), np.float32)
     for patch, scan in zip(patches, scans, strict=True):
         cut = Cut.draw(scan, rng, size=size, focus=focus, slabs=slabs)
@@ -56,22 +63,25 @@ def draw_patches(
             mirrored[-2] = 1 - cut.slab(scan.known, outside=1)
         if scan.cortex is not None:
             mirrored[-1] = cut.slab(scan.cortex)
-    image, label, unknown, cortex = to_tensor(patches, random.device).split([slices, 1, 1, 1], 1)
-    generated = image.new_tensor([scan.cortex is not None for scan in scans]).view(-1, 1, 1, 1)
-    return Batch(image, label, 1 - unknown, cortex, generated)
+    generated = np.array([scan.cortex is not None for scan in scans], np.float32)
+    return [to_tensor(array, "cpu") for array in (patches, generated.reshape(-1, 1, 1, 1))]
 
 
-def draw_paper_batch(scans: Sequence[LabelledScan], random: RandomSource, *, size: int, slices: int) -> Batch:
-    """Labelled patches under the paper's augmentation."""
-    batch = draw_patches(scans, random, size=size, slices=slices).warped(draw_affine(random, len(scans)))
+def draw_patches(
+    scans: Sequence[LabelledScan], random: RandomSource, *, size: int, slices: int, focus: float = FOCUS
+) -> Batch:
+    parts = cut_patches(scans, random.rng, size=size, slices=slices, focus=focus)
+    return Batch.of(*(part.to(random.device) for part in parts))
+
+
+def paper_augmented(batch: Batch, random: RandomSource) -> Batch:
+    batch = batch.warped(draw_affine(random, len(batch.image)))
     return replace(batch, image=degrade(batch.image, random))
 
 
-def draw_simulated_batch(
-    scans: Sequence[LabelledScan], random: RandomSource, *, size: int, slices: int
-) -> Batch:
-    """Labelled patches as other heads and other scanners might give them."""
-    affine = draw_affine(random, len(scans), degrees=18, scale=(0.85, 1.22), shear=0.07, shift=0.12)
-    batch = draw_patches(scans, random, size=size * 5 // 4, slices=slices, slabs=True).warped(affine, size)
+def simulated(batch: Batch, random: RandomSource, size: int) -> Batch:
+    """The patches' middles, as other heads and other scanners might give them."""
+    affine = draw_affine(random, len(batch.image), degrees=18, scale=(0.85, 1.22), shear=0.07, shift=0.12)
+    batch = batch.warped(affine, size)
     noise = batch.generated * random.per_image(*GENERATED_NOISE, batch.image)
     return replace(batch, image=change_scanner(batch.image, batch.label, noise, random))

@@ -72,6 +72,12 @@ def test_generated_visits_differ_where_they_say_so(example):
 
 def test_a_pool_gives_the_same_at_a_step_however_it_got_there():
     walked, resumed = (Pool(lambda random: random.rng.random(), 0) for _ in range(2))
-    seen = [walked.draw(RandomSource(seed=0, step=step), 4) for step in range(500)]
-    assert resumed.draw(RandomSource(seed=0, step=499), 4) == seen[-1]
+    seen = [walked.draw(RandomSource(seed=0, step=step), 40) for step in range(500)]
+    assert resumed.draw(RandomSource(seed=0, step=499), 40) == seen[-1]
     assert len(np.unique(seen)) > 30
+
+
+def test_workers_that_take_turns_share_no_item():
+    pools = [Pool(lambda random: random.rng.random(), 0, workers=2) for _ in range(2)]
+    seen = [pools[step % 2].draw(RandomSource(seed=0, step=step), 40) for step in range(200)]
+    assert not set(np.ravel(seen[::2])) & set(np.ravel(seen[1::2]))
