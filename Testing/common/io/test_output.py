@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 from mr_lesion_common.errors import InputError
 from mr_lesion_common.execution.command import CommandLine
-from mr_lesion_common.io.output import atomic_folder, write_csv
+from mr_lesion_common.io.output import atomic_folder, display, write_csv
 from mr_lesion_common.reporting import page
 from support import read_csv
 
@@ -112,3 +112,10 @@ def test_lack_of_memory_inside_itk_gives_one_message(capfd):
     command.add("run", lambda *_: sitk.Image([2**16] * 3, sitk.sitkFloat32), "")
     assert command.run(["run", "-o", "out"]) == 1
     assert capfd.readouterr().err.startswith("test: The computer ran out of memory")
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"), [(0.0004, "0.0004"), (0.0, "0.000"), (0.256, "0.26"), (12.34, "12.3"), (250.4, "250")]
+)
+def test_a_number_is_shown_to_about_three_figures_and_a_small_one_never_as_zero(value, shown):
+    assert display(value) == shown
