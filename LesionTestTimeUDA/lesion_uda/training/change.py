@@ -37,7 +37,7 @@ from .material import read_material
 from .patches import MARGIN
 
 PATCH = 80
-SCHEDULE = Schedule(20_000, 64, 2e-3, weight_decay=0.05)
+SCHEDULE = Schedule(20_000, 14, 2e-3, weight_decay=0.05)
 LESION_WEIGHT = 0.3
 
 
