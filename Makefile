@@ -1,30 +1,35 @@
 PYTHON ?= python3
+PYTHON_OF_SLICER ?= PYENV_VERSION=3.12 python3.12
 DATA ?= ../shared/data
 BIN := .venv/bin
 PROSTATE_MODELS := ProstateCancerLocalization/prostate_localization/models
 SITES := ljubljana mslesseg tabriz
 export MRLESION_DATA := $(abspath $(DATA))
 
-# What runs on the libraries that Slicer 5.10 bundles, with no torch.
-WITHOUT_TORCH := $(addprefix Testing/,common/io/test_nifti.py common/io/test_vendors.py common/registration \
-  common/test_geometry.py common/test_images.py prostate/classifier prostate/evaluation prostate/maps \
-  prostate/test_pipeline.py lesion/anatomy/test_anatomy.py lesion/change/test_tracking.py \
-  lesion/change/test_alignment.py)
+# What needs Slicer's MRML, and what is also run on the Python and the libraries of Slicer 5.10.
+AS_IN_SLICER := $(addprefix Testing/,lesion/slicer_module prostate/slicer_module test_formats.py \
+  common/io/test_nifti.py common/io/test_vendors.py common/registration common/test_geometry.py \
+  common/test_images.py prostate/classifier prostate/evaluation prostate/maps prostate/test_pipeline.py \
+  lesion/anatomy/test_anatomy.py lesion/change/test_tracking.py lesion/change/test_alignment.py)
+PYTEST := -m pytest -q --numprocesses 2 --dist loadfile
 
-.PHONY: demo test bench prostate-accuracy lesion-accuracy change-accuracy
+.PHONY: demo environments test bench prostate-accuracy lesion-accuracy change-accuracy
 .PHONY: lesion-model change-model anatomy-model zone-model prostate-models
 
 demo: .venv/demo
 	$(BIN)/python Testing/demo.py demo-output
 
-test: .venv/dev .venv/slicer-5.10/ready
+environments:
+	$(MAKE) --jobs 2 .venv/dev .venv/slicer/ready
+
+test: environments
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	.venv/slicer-5.10/bin/pytest -q $(WITHOUT_TORCH)
-	$(BIN)/pytest
+	.venv/slicer/bin/python $(PYTEST) $(AS_IN_SLICER)
+	$(BIN)/python $(PYTEST)
 
-bench: .venv/dev
+bench: environments
 	cd Testing && ../$(BIN)/python -m benchmarks $(ONLY)
 
 prostate-accuracy: .venv/dev build/zones-t2-only.safetensors
@@ -83,10 +88,10 @@ prostate-models: .venv/demo
 	done; done
 
 # The torch that the figures were measured with. Set TORCH to choose another version or index.
-TORCH ?= torch==2.13.0
+TORCH ?= torch==2.16.0
 
 .venv/demo: pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $(TORCH)
 	$(BIN)/pip install --quiet --editable .
 	touch $@
@@ -95,9 +100,13 @@ TORCH ?= torch==2.13.0
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
 
-.venv/slicer-5.10/ready: pyproject.toml | .venv/demo
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet numpy==2.0.2 scipy==1.13.1 SimpleITK==2.5.2 pydicom==2.4.4 \
-	  pillow matplotlib nibabel pytest scikit-learn
+.venv/slicer/libraries: pyproject.toml
+	$(PYTHON_OF_SLICER) -m venv $(@D)
+	$(@D)/bin/pip install --quiet $(TORCH)
+	$(@D)/bin/pip install --quiet numpy==2.0.2 scipy==1.13.1 SimpleITK==2.5.2 pydicom==2.4.4 slicer-core~=5.12.4 \
+	  pillow matplotlib nibabel pytest pytest-xdist scikit-learn
+	touch $@
+
+.venv/slicer/ready: .venv/slicer/libraries | .venv/dev
 	$(@D)/bin/pip install --quiet --no-deps --editable .
 	touch $@

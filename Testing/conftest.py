@@ -1,8 +1,13 @@
+from importlib.util import find_spec
+
 import pytest
 
 from lesion_uda import phantom as head_phantom
 from prostate_localization import phantom as pelvis_phantom
 from support import CHANNELS, DATA, write_case
+
+# Slicer's MRML is built for Slicer's own Python alone, on which `make test` runs these.
+collect_ignore_glob = [] if find_spec("slicer") else ["*/slicer_module", "test_formats.py"]
 
 
 @pytest.fixture(scope="session")

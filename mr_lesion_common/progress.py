@@ -17,7 +17,7 @@ class Step:
     """A first result, to show while the job goes on."""
 
 
-Progress = Callable[[Step], None]
+type Progress = Callable[[Step], None]
 """Called between units of work. It may raise `Cancelled`, or `StopEarly` on a stoppable step."""
 
 

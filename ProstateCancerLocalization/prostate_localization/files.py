@@ -92,7 +92,7 @@ def write_zones(path: Path, output: Path) -> dict[str, float]:
     t2 = read_image(path, "T2 image", named_like("t2"))
     zones = find_zones(t2)
     _, pz, tz = np.bincount(sitk.GetArrayViewFromImage(zones).ravel(), minlength=3) * voxel_ml(zones)
-    volumes = {"gland_ml": round(pz + tz, 2), "pz_ml": round(pz, 2), "tz_ml": round(tz, 2)}
+    volumes: dict[str, float] = {"gland_ml": round(pz + tz, 2), "pz_ml": round(pz, 2), "tz_ml": round(tz, 2)}
     slices, layers = Slices(zones, pixels=220), [Layer(zones, GREEN), Layer(zones == PZ, BLUE)]
     drawn = np.flatnonzero(sitk.GetArrayViewFromImage(slices.box).any((1, 2)))
     scan = as_intensity(t2, "The T2 image")

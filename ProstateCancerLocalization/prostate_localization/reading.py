@@ -105,4 +105,4 @@ def read_mask_file(path: Path, role: str) -> sitk.Image:
         == int(image.GetMetaData(segment + "LabelValue"))
         for segment in chosen
     )
-    return Provenance.of(image).attach(on_grid(np.greater(mask, 0), image))
+    return Provenance.of(image).attach(on_grid(np.asarray(mask) > 0, image))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from support import CHANNELS, write_case
+from support import CHANNELS, ROOT, write_case
 
 from . import inputs
 
@@ -40,7 +40,7 @@ def measure(command, *, output=None, own_time=False):
 
 
 def logic(*arguments):
-    return [sys.executable, "-m", "benchmarks.features", *arguments]
+    return [ROOT / ".venv/slicer/bin/python", "-m", "benchmarks.features", *arguments]
 
 
 def rows(folder):

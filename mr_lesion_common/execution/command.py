@@ -15,7 +15,7 @@ from ..progress import Progress, Step
 if TYPE_CHECKING:
     from .batch import BatchJob
 
-Action = Callable[[argparse.Namespace, Progress], int | None]
+type Action = Callable[[argparse.Namespace, Progress], int | None]
 
 
 class CommandLine:

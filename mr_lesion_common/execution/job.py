@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any
 
 from ..errors import CRASHED, InputError, JobFailed
 from ..progress import Progress, silent
@@ -21,11 +21,8 @@ START = (
     "from mr_lesion_common.execution import worker; worker.main()"
 )
 
-Parameters = ParamSpec("Parameters")
-Returned = TypeVar("Returned")
 
-
-class Job(Generic[Returned]):
+class Job[Returned]:
     """Calls a module-level function with these arguments and a `progress` of its own.
 
     The child ends by itself once its input closes: on `cancel`, and when this process ends in any way.
@@ -33,7 +30,7 @@ class Job(Generic[Returned]):
 
     result: Returned
 
-    def __init__(
+    def __init__[**Parameters](
         self,
         target: Callable[Parameters, Returned],
         /,

@@ -16,7 +16,7 @@ from ..errors import CRASHED, InputError, explain
 from ..io.cohort import list_case
 from .threads import usable_cores
 
-Task = Callable[..., object]
+type Task = Callable[..., object]
 """Takes one or more cases and an output folder, and writes that. It must be picklable."""
 
 

@@ -4,10 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 SINGLE_THREADED_BLAS = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
 """The environment that does for a child process what threadpoolctl, which Slicer lacks, does for this one."""
@@ -21,7 +17,7 @@ def usable_cores() -> int:
     return min(cores, int(share) or cores) if share.isdigit() else cores
 
 
-def parallel_map(function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
+def parallel_map[Item, Value](function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
     """`map` on several threads. Items are taken as threads fall idle, so a busy core only slows its own share."""
     with _single_threaded_blas():
         pool = ThreadPoolExecutor(min(usable_cores(), MAX_THREADS))

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ..errors import InputError
 
-Row = dict[str, int | float | str]
+type Row = dict[str, int | float | str]
 
 
 PARTIAL = ".partial-"

@@ -12,7 +12,7 @@ from .metrics import dice, lesions_hit
 
 EVERY = 4
 
-Masks = tuple[np.ndarray, np.ndarray, np.ndarray]
+type Masks = tuple[np.ndarray, np.ndarray, np.ndarray]
 """One case's reference, and what the old and the new model marked."""
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from ..errors import InputError
 INPUT_GAIN = 3.0
 LEAK = 0.01
 NORM_EPSILON = 1e-5
-
-Array = TypeVar("Array")
 
 
 @dataclass(frozen=True)
@@ -122,7 +120,7 @@ class Evaluator(Protocol):
         """For each batch (n, inputs, ...), whose sides are multiples of the strides, an array (n, classes, ...)."""
 
 
-class Operations(Protocol[Array]):
+class Operations[Array](Protocol):
     architecture: Architecture
 
     def convolve(self, layer: Layer, x: Array) -> Array:

@@ -4,15 +4,12 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 import torch
 
-T = TypeVar("T")
 
-
-def run_on(name: str, job: Callable[[torch.device], T], warn: Callable[[str], None] = warnings.warn) -> T:
+def run_on[T](name: str, job: Callable[[torch.device], T], warn: Callable[[str], None] = warnings.warn) -> T:
     """Run `job` on the named device. If a GPU is missing or fails, say so and use the CPU."""
     if name != "cpu" and torch.cuda.is_available():
         try:

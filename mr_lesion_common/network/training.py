@@ -19,7 +19,7 @@ from .torch_unet import TorchUNet
 
 CHECKPOINT_SECONDS = 60
 
-Terms = dict[str, torch.Tensor]
+type Terms = dict[str, torch.Tensor]
 """One step's weighted loss terms, by name."""
 
 

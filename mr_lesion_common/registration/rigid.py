@@ -90,8 +90,8 @@ def _best_shift(
     fixed: sitk.Image, moving: sitk.Image, step_mm: float, reach_mm: float
 ) -> tuple[float, float, float]:
     count = int(reach_mm / step_mm)
-    shifts = (np.array(list(np.ndindex((2 * count + 1,) * 3))) - count) * step_mm
-    shifts = shifts[np.linalg.norm(shifts, axis=1) <= reach_mm].tolist()
+    cube = (np.array(list(np.ndindex((2 * count + 1,) * 3))) - count) * step_mm
+    shifts = [(x, y, z) for x, y, z in cube[np.linalg.norm(cube, axis=1) <= reach_mm].tolist()]
     return max(shifts, key=lambda shift: _information(fixed, moving, sitk.TranslationTransform(3, shift)))
 
 

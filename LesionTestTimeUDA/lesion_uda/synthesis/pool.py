@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -14,14 +13,13 @@ from .lesions import Appearance, draw_appearance, draw_lesions, with_lesions
 from .mimics import with_mimics
 from .tissues import Head
 
-Item = TypeVar("Item")
 KEPT = 16
 DRAWS_A_SCAN = 800
 FIRST_STREAM = 2**32
 """Beyond the random streams of the training steps."""
 
 
-class Pool(Generic[Item]):
+class Pool[Item]:
     """Which items are kept depends on the step alone, so a resumed run repeats an unbroken one.
 
     Each of the `workers` that take turns at the steps has its own.
@@ -38,7 +36,7 @@ class Pool(Generic[Item]):
             number: self._kept.get(number) or self._generate(RandomSource(seed=self._seed, step=number))
             for number in range(first, first + KEPT)
         }
-        return [self._kept[first + index] for index in random.rng.choice(KEPT, n, replace=n > KEPT)]
+        return [self._kept[first + index] for index in random.rng.choice(KEPT, n, replace=n > KEPT).tolist()]
 
 
 @dataclass(frozen=True)
@@ -72,4 +70,4 @@ def draw_scans(scans: Sequence[LabelledScan], rng: np.random.Generator, n: int) 
     """Each person is equally likely, but a thin scan, which can be cut in every plane, counts double."""
     people = [scan.person for scan in scans]
     chances = np.array([(1 + scan.thin) / people.count(scan.person) for scan in scans])
-    return [scans[index] for index in rng.choice(len(scans), n, p=chances / chances.sum())]
+    return [scans[index] for index in rng.choice(len(scans), n, p=chances / chances.sum()).tolist()]

@@ -12,7 +12,7 @@ from mr_lesion_common.images import read_image
 
 from ..anatomy.classes import Region
 
-Range = tuple[float, float]
+type Range = tuple[float, float]
 
 
 @dataclass(frozen=True)

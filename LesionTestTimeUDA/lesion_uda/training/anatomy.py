@@ -34,7 +34,9 @@ SIDE_WEIGHT = 0.15
 
 
 def draw_anatomy_batch(heads: Sequence[Head], n: int, random: RandomSource) -> list[torch.Tensor]:
-    patches = [draw_head_patch(heads[index], random, PATCH) for index in random.rng.choice(len(heads), n)]
+    patches = [
+        draw_head_patch(heads[index], random, PATCH) for index in random.rng.choice(len(heads), n).tolist()
+    ]
     return [
         torch.stack([getattr(patch, name) for patch in patches])
         for name in ("image", "regions", "left", "known")

@@ -81,4 +81,4 @@ def core_levels(log_odds: np.ndarray, slices: np.ndarray, pixel_mm2: float) -> n
 def core_level(log_odds: np.ndarray, slices: np.ndarray, pixel_mm2: float) -> float:
     """The highest of `core_levels`, among slices that hold a whole core if any does."""
     levels, sizes = core_levels(log_odds, slices, pixel_mm2), np.unique(slices, return_counts=True)[1]
-    return float(levels[sizes >= min(round(CORE_MM2 / pixel_mm2), sizes.max())].max())
+    return float(levels[sizes >= min(round(CORE_MM2 / pixel_mm2), int(sizes.max()))].max())

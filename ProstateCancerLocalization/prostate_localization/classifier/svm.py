@@ -19,7 +19,7 @@ ZERO = 1e-6
 """A vector this short, in units of the features' spread, means that the hulls overlap."""
 MAX_PASSES = 2000
 
-Rates = tuple[float, float]
+type Rates = tuple[float, float]
 """(ν₊, ν₋): the share of each class that may lie inside the margin."""
 
 

@@ -62,7 +62,7 @@ def draw_zone_patch(
         return _draw_scanner(
             _cut(others[int(rng.integers(len(others)))], points, None, random, size), random, zoom
         )
-    man, host = (men[index] for index in rng.integers(len(men), size=2))
+    man, host = (men[index] for index in rng.integers(len(men), size=2).tolist())
     assert man.shape
     share = min(1.0, rng.uniform(-0.1, 1.5)) ** 2
     radii = (1 - share) * man.shape.radii + share * shapes[

@@ -12,7 +12,7 @@ SIZE = 300
 SCALES = {"base": 0.9, "mid": 0.94, "apex": 0.8}
 PZ_COLOUR, TZ_COLOUR, MARKED = (222, 235, 250), (250, 243, 220), (255, 150, 140)
 
-Sector = tuple[str, str, str]
+type Sector = tuple[str, str, str]
 """Side, level and name."""
 
 

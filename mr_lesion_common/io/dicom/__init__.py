@@ -2,5 +2,5 @@
 
 from collections.abc import Callable
 
-Fits = Callable[[str], bool]
+type Fits = Callable[[str], bool]
 """Whether a DICOM series with this description suits a role."""

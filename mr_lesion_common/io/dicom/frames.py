@@ -186,7 +186,7 @@ class FrameDecoder:
             self._path, self._values = frame.path, sitk.GetArrayFromImage(image)
         # ITK rescales every frame of a file as its first.
         (slope, intercept), (used, added) = frame.rescale, Frame(frame.header, frame.path, 0).rescale
-        return (self._values[frame.index] - added) * (slope / used) + intercept
+        return (self._values[frame.index, ...] - added) * (slope / used) + intercept
 
 
 def stack(frames: Sequence[Frame], name: str, pixels: FrameDecoder) -> sitk.Image:

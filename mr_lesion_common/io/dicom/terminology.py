@@ -1,6 +1,6 @@
 """Coded concepts for segments, as (value, scheme, meaning)."""
 
-Concept = tuple[str, str, str]
+type Concept = tuple[str, str, str]
 
 CATEGORY = ("49755003", "SCT", "Morphologically Altered Structure")
 MASS = ("4147007", "SCT", "Mass")
