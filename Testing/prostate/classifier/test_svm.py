@@ -75,7 +75,7 @@ def test_it_works_in_a_pipeline_under_grid_search():
 
 def test_logistic_regression_agrees_with_scikit_learn():
     x, y = clouds(2)
-    oracle = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-10).fit(x, y)
+    oracle = LogisticRegression(alpha=2.0, fit_intercept=False, tol=1e-10).fit(x, y)
     assert np.allclose(fit_logistic(x, y, precision=2.0), oracle.coef_[0], atol=1e-4)
 
 
