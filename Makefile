@@ -30,16 +30,16 @@ test: environments
 	$(BIN)/python $(PYTEST)
 
 bench: environments
-	cd Testing && ../$(BIN)/python -m benchmarks $(ONLY)
+	cd Testing && $(CURDIR)/$(BIN)/python -m benchmarks $(ONLY)
 
 prostate-accuracy: .venv/dev build/zones-t2-only.safetensors
-	cd Testing && ../$(BIN)/python -m benchmarks.prostate_accuracy ../build/zones-t2-only.safetensors $(ONLY)
+	cd Testing && $(CURDIR)/$(BIN)/python -m benchmarks.prostate_accuracy ../build/zones-t2-only.safetensors $(ONLY)
 
 lesion-accuracy: .venv/dev $(patsubst %,build/without-%.safetensors,$(filter $(SITES),$(or $(ONLY),$(SITES))))
-	cd Testing && ../$(BIN)/python -m benchmarks.lesion_accuracy ../build $(ONLY)
+	cd Testing && $(CURDIR)/$(BIN)/python -m benchmarks.lesion_accuracy ../build $(ONLY)
 
 change-accuracy: .venv/dev
-	cd Testing && ../$(BIN)/python -m benchmarks.change_accuracy $(ONLY)
+	cd Testing && $(CURDIR)/$(BIN)/python -m benchmarks.change_accuracy $(ONLY)
 
 MS := $(DATA)/ms
 TRAIN_LESIONS = $(BIN)/lesion-uda train --heads $(MS)/head-labels

@@ -9,6 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 from PIL import Image
 
+from .execution.threads import parallel_map
 from .geometry import to_points
 from .images import read_image
 from .io.nifti import write_nifti
@@ -39,9 +40,13 @@ def write_result(
     """
     progress(Step("Writing the report"))
     sources = list((inputs or {}).values())
+    images, like = result.images(), sources[0] if sources else None
     with atomic_folder(folder) as scratch:
-        for name, image in result.images().items():
-            write_nifti(image, scratch / f"{name}.nii.gz", like=sources[0] if sources else None)
+        list(
+            parallel_map(
+                lambda name: write_nifti(images[name], scratch / f"{name}.nii.gz", like=like), images
+            )
+        )
         for name, table in result.tables().items():
             write_csv(scratch / f"{name}.csv", table.rows, table.columns)
         if failure := _write_seg(result, sources, dicom_files, scratch / f"{result.TABLE}.seg.dcm"):

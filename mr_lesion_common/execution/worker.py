@@ -24,7 +24,8 @@ GRACE_SECONDS = 2
 
 
 def encode(kind: str, value: object, level: int = 1) -> bytes:
-    payload = base64.b64encode(zlib.compress(pickle.dumps(value), level))
+    packer = zlib.compressobj(level, strategy=zlib.Z_RLE)  # Images repeat only in runs of background.
+    payload = base64.b64encode(packer.compress(pickle.dumps(value)) + packer.flush())
     return b'{"%b": "%b"}\n' % (kind.encode(), payload)
 
 

@@ -136,7 +136,9 @@ def write_nifti(image: sitk.Image, path: Path, *, like: sitk.Image | None = None
     header = np.zeros((), _HEADERS[348])
     for field, value in fields.items():
         header[field] = value
-    path.write_bytes(gzip.compress(header.tobytes() + bytes(4) + values.tobytes(), compresslevel=2, mtime=0))
+    with path.open("wb") as file, gzip.GzipFile("", "wb", 2, file, mtime=0) as stream:
+        stream.write(header.tobytes() + bytes(4))
+        stream.write(values.data)
 
 
 def _parse_header(content: bytes) -> Any:

@@ -38,7 +38,7 @@ CHANGES = tuple(State)[:4]
 
 @dataclass(frozen=True)
 class Evidence:
-    """Probabilities on the `grid` of one visit's FLAIR."""
+    """Probabilities on a `grid` of one visit's own voxels."""
 
     grid: sitk.Image
     lesion: np.ndarray

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
@@ -41,6 +42,11 @@ class Visit:
     unadapted: np.ndarray
     gain: np.ndarray
     """The probabilities of lesion, and of lesion that the other visit lacks, shaped like the scan."""
+
+    @cached_property
+    def grid(self) -> sitk.Image:
+        """The FLAIR around the brain, which is about a third of its voxels."""
+        return crop_to(self.flair, self.scan.grid)
 
 
 def compare(
@@ -122,7 +128,7 @@ def _pictures(earlier: Visit, later: Visit) -> dict[str, sitk.Image]:
 
 def _evidence(visit: Visit, other: Visit, lesions: Sequence[np.ndarray], run: Run) -> Evidence:
     def own(values: np.ndarray) -> np.ndarray:
-        return sitk.GetArrayFromImage(visit.scan.restore(values, visit.flair, nearest=values.dtype == bool))
+        return sitk.GetArrayFromImage(visit.scan.restore(values, visit.grid, nearest=values.dtype == bool))
 
     def others(values: np.ndarray) -> np.ndarray:
         return own(
@@ -132,7 +138,7 @@ def _evidence(visit: Visit, other: Visit, lesions: Sequence[np.ndarray], run: Ru
         )
 
     return Evidence(
-        visit.flair,
+        visit.grid,
         own(lesions[0]),
         others(lesions[1]),
         own(visit.unadapted),
@@ -155,7 +161,7 @@ def _result(
 
         def moved(found: list[np.ndarray]) -> list[np.ndarray]:
             return [
-                carried(voxels, earlier.flair, later.flair, earlier.to_other, later.to_other)
+                carried(voxels, earlier.grid, later.grid, earlier.to_other, later.to_other)
                 for voxels in found
             ]
 
@@ -167,12 +173,23 @@ def _result(
                 State.RESOLVED: moved(was.own),
             },
             {State.STABLE: now.shared, State.NOT_COMPARED: now.not_compared},
-            later.flair,
+            later.grid,
         )
         probability = np.maximum(seen.gain, seen.loss)
+        regions = resample(pictures["anatomy"], later.grid, nearest=True)
         record = run.record | {
             "smallest_change_ml": MIN_CHANGE_ML,
-            "smallest_trusted_ml": smallest_trusted_change(seen, now.shared, pictures["anatomy"]),
+            "smallest_trusted_ml": smallest_trusted_change(seen, now.shared, regions),
         }
-    maps = pictures | {"identity": on_grid(identity, later.flair), "state": on_grid(state, later.flair)}
-    return ChangeResult(on_grid(probability * (probability > 2e-3), later.flair), voxels, maps, record)
+    corner = later.flair.TransformPhysicalPointToIndex(later.grid.GetOrigin())[::-1]
+
+    def whole(values: np.ndarray) -> sitk.Image:
+        beyond = np.subtract(later.flair.GetSize()[::-1], values.shape) - corner
+        return on_grid(np.pad(values, np.column_stack([corner, beyond])), later.flair)
+
+    return ChangeResult(
+        whole(probability * (probability > 2e-3)),
+        {number: part + corner for number, part in voxels.items()},
+        pictures | {"identity": whole(identity), "state": whole(state)},
+        record,
+    )
