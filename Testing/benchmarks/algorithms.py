@@ -139,7 +139,7 @@ def network():
             dice_loss(plain(x)[:, 0].sigmoid(), x[:, 0].round()).backward()
             optimizer.step()
 
-    name = f"{plan.schedule.steps} adaptation steps, with sampling and augmentation"
+    name = f"{plan.schedule.steps} adaptation steps, with sampling"
     baseline = "plain float32 steps on patches of that size", best(plain_steps, 3)
     yield row(name, best(adaptation.run, 3), *baseline)
     with mock.patch("mr_lesion_common.network.devices.has_bfloat16", return_value=False):
