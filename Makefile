@@ -9,11 +9,10 @@ export MRLESION_DATA := $(abspath $(DATA))
 # What needs Slicer's MRML, and what is also run on the Python and the libraries of Slicer 5.10.
 AS_IN_SLICER := $(addprefix Testing/,lesion/slicer_module prostate/slicer_module test_formats.py \
   common/io/test_nifti.py common/io/test_vendors.py common/registration common/test_geometry.py \
-  common/test_images.py prostate/classifier prostate/test_pipeline.py \
-  lesion/anatomy/test_anatomy.py lesion/change/test_tracking.py lesion/change/test_alignment.py)
-PYTEST := -m pytest -q --numprocesses 2 --dist worksteal --durations 12
+  common/test_images.py prostate/classifier prostate/test_pipeline.py lesion/change/test_tracking.py)
+PYTEST := -m pytest -q --numprocesses 2 --dist worksteal
 
-.PHONY: demo environments test bench prostate-accuracy lesion-accuracy change-accuracy
+.PHONY: demo environments test lint pytest bench prostate-accuracy lesion-accuracy change-accuracy
 .PHONY: lesion-model change-model anatomy-model zone-model prostate-models
 
 demo: .venv/demo
@@ -23,9 +22,14 @@ environments:
 	$(MAKE) --jobs 2 .venv/dev .venv/slicer/ready
 
 test: environments
+	$(MAKE) --jobs 2 lint pytest
+
+lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+pytest:
 	OMP_NUM_THREADS=1 .venv/slicer/bin/python $(PYTEST) $(AS_IN_SLICER)
 	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)
 

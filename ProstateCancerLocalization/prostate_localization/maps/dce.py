@@ -104,6 +104,6 @@ def _area_weights(after: np.ndarray, span: float) -> np.ndarray:
     """Each frame's weight in the area, from the bolus to `span`, under straight lines that start at 0."""
     knots = np.r_[0, after[(after > 0) & (after < span)], span]
     hats = np.eye(len(after))[:, after > 0]
-    return np.array(
-        [np.trapezoid(np.interp(knots, np.r_[0, after[after > 0]], np.r_[0, hat]), knots) for hat in hats]
-    )
+    times: np.ndarray = np.r_[0, after[after > 0]]
+    curves = [np.interp(knots, times, np.r_[0, hat]) for hat in hats]
+    return np.asarray(np.trapezoid(curves, knots))

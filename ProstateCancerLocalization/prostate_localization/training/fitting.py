@@ -223,8 +223,8 @@ def _best_tau(
         field, couplings = np.zeros(len(y)), np.zeros(len(graph.mu))
         for fold in np.unique(folds):
             u, kappa = fit(folds != fold, tau)
-            field = np.where(folds == fold, u, field)
-            couplings = np.where(folds[graph.ends[0]] == fold, graph.mu @ kappa, couplings)
+            np.copyto(field, u, where=folds == fold)
+            np.copyto(couplings, graph.mu @ kappa, where=folds[graph.ends[0]] == fold)
         return _mean_dice(mean_field(field, graph.matrix(couplings)) > 0, y, cases)
 
     # A weak prior saturates the marginals, so it must earn more than noise.

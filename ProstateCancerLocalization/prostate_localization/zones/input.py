@@ -27,7 +27,8 @@ def relative_t2(t2: sitk.Image, pixel_mm: float = SPACING_MM[1]) -> sitk.Image:
     grid = respaced(t2, spacing[::-1].tolist())
     fine = spacing > 1.7 * array_spacing(t2)
     values = resample_array(smoothed(t2, 0.3 * spacing * fine) if fine.any() else t2, grid, extend=True)
-    values = np.maximum(values - min(np.percentile(values[:, ::4, ::4], 0.5), 0), 0)
+    floor = float(np.percentile(values[:, ::4, ::4], 0.5))
+    values = (values - min(floor, 0)).clip(min=0)
     stride = round(4 / pixel_mm)
     coarse = ndimage.uniform_filter(values, (1, stride, stride))[
         :, stride // 2 :: stride, stride // 2 :: stride
