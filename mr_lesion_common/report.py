@@ -40,8 +40,8 @@ def write_result(
     """
     progress(Step("Writing the report"))
     sources = list((inputs or {}).values())
-    images, like = result.images(), sources[0] if sources else None
     with atomic_folder(folder) as scratch:
+        images, like = result.images(), sources[0] if sources else None
         list(
             parallel_map(
                 lambda name: write_nifti(images[name], scratch / f"{name}.nii.gz", like=like), images

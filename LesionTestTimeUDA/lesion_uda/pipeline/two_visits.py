@@ -45,7 +45,7 @@ class Visit:
 
     @cached_property
     def grid(self) -> sitk.Image:
-        """The FLAIR around the brain, which is about a third of its voxels."""
+        """The part of the FLAIR around the brain."""
         return crop_to(self.flair, self.scan.grid)
 
 
@@ -184,8 +184,7 @@ def _result(
     corner = later.flair.TransformPhysicalPointToIndex(later.grid.GetOrigin())[::-1]
 
     def whole(values: np.ndarray) -> sitk.Image:
-        beyond = np.subtract(later.flair.GetSize()[::-1], values.shape) - corner
-        return on_grid(np.pad(values, np.column_stack([corner, beyond])), later.flair)
+        return resample(on_grid(values, later.grid), later.flair, nearest=True)
 
     return ChangeResult(
         whole(probability * (probability > 2e-3)),
