@@ -11,6 +11,9 @@ AS_IN_SLICER := $(addprefix Testing/,lesion/slicer_module prostate/slicer_module
   common/io/test_nifti.py common/io/test_vendors.py common/registration common/test_geometry.py \
   common/test_images.py prostate/classifier prostate/test_pipeline.py lesion/change/test_tracking.py)
 PYTEST := -m pytest -q --numprocesses 2 --dist worksteal
+# Not OMP_NUM_THREADS, which would also keep the product's own threads from being tested.
+ONE_BLAS_THREAD := MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+BENCHMARKS := cd Testing && "$(CURDIR)/$(BIN)/python" -m benchmarks
 
 .PHONY: demo environments test lint pytest bench prostate-accuracy lesion-accuracy change-accuracy
 .PHONY: lesion-model change-model anatomy-model zone-model prostate-models
@@ -30,20 +33,20 @@ lint:
 	$(BIN)/mypy
 
 pytest:
-	OMP_NUM_THREADS=1 .venv/slicer/bin/python $(PYTEST) $(AS_IN_SLICER)
-	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)
+	$(ONE_BLAS_THREAD) .venv/slicer/bin/python $(PYTEST) $(AS_IN_SLICER)
+	$(ONE_BLAS_THREAD) $(BIN)/python $(PYTEST)
 
 bench: environments
-	cd Testing && $(CURDIR)/$(BIN)/python -m benchmarks $(ONLY)
+	$(BENCHMARKS) $(ONLY)
 
 prostate-accuracy: .venv/dev build/zones-t2-only.safetensors
-	cd Testing && $(CURDIR)/$(BIN)/python -m benchmarks.prostate_accuracy ../build/zones-t2-only.safetensors $(ONLY)
+	$(BENCHMARKS).prostate_accuracy ../build/zones-t2-only.safetensors $(ONLY)
 
 lesion-accuracy: .venv/dev $(patsubst %,build/without-%.safetensors,$(filter $(SITES),$(or $(ONLY),$(SITES))))
-	cd Testing && $(CURDIR)/$(BIN)/python -m benchmarks.lesion_accuracy ../build $(ONLY)
+	$(BENCHMARKS).lesion_accuracy ../build $(ONLY)
 
 change-accuracy: .venv/dev
-	cd Testing && $(CURDIR)/$(BIN)/python -m benchmarks.change_accuracy $(ONLY)
+	$(BENCHMARKS).change_accuracy $(ONLY)
 
 MS := $(DATA)/ms
 TRAIN_LESIONS = $(BIN)/lesion-uda train --heads $(MS)/head-labels
