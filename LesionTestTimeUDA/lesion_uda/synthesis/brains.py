@@ -13,7 +13,9 @@ from .heads import draw_tissue_tables, tissues_at
 from .tissues import INDEX, Head
 
 SHAPE = (144, 184, 152)
-GREY = [INDEX[name] for name in ("cortex", "limbic", "cerebellar cortex", "striatum", "thalamus")]
+GREY = [
+    INDEX[name] for name in ("cortex", "inner cortex", "limbic", "cerebellar cortex", "striatum", "thalamus")
+]
 
 
 def draw_brain(head: Head, random: RandomSource) -> tuple[LabelledScan, float]:

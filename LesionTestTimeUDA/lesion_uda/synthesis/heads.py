@@ -41,6 +41,10 @@ def draw_head_patch(head: Head, random: RandomSource, shape: tuple[int, int, int
         to_tensor(table, random.device) for table in draw_tissue_tables(rng, contrast)
     )
     image = levels.take(tissues)[None, None]
+    if rng.random() < 0.5:  # White matter is often brighter just under the cortex.
+        under = volumes.blur((regions.take(tissues) == Region.CORTEX).float()[None, None], [1.5] * 3)
+        share = (rng.uniform(0.4, 1.4) * under).clamp(max=0.7) * (tissues == INDEX["white"])
+        image = torch.lerp(image, levels[INDEX["cortex"]], share)
     if rng.random() < 0.6:
         lesion = _draw_lesions(random, fine) * (tissues == INDEX["white"])
         image = torch.lerp(image, levels[INDEX["lesion"]], lesion)
@@ -130,6 +134,10 @@ def draw_tissue_tables(rng: np.random.Generator, contrast: int) -> tuple[np.ndar
         levels[INDEX[edge]] = (1 - share) * levels[INDEX[fluid]] + share * levels[INDEX[tissue]]
         if share > 0.55:
             regions[INDEX[edge]] = region
+    # A cortex that has grown outwards gives up its inner layer, or it would be too thick.
+    inner, grown = INDEX["inner cortex"], regions[INDEX["fluid on cortex"]] == Region.CORTEX
+    levels[inner] = 1 + (levels[INDEX["cortex"]] - 1) * (rng.uniform(0, 0.6) if grown else 1)
+    regions[inner] = Region.WHITE_AND_DEEP_GREY if grown else Region.CORTEX
     return levels.astype(np.float32), textures.astype(np.float32), regions
 
 

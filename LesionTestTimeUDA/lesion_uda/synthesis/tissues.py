@@ -38,6 +38,7 @@ TISSUES = {
     "air": _outside((0, 502), 0, 0.04),
     "white": Tissue((2, 41, 28, 60, 85), Region.WHITE_AND_DEEP_GREY, ((1, 1),) * 3),
     "cortex": Tissue((3, 42), Region.CORTEX, _GREY, 0.09),
+    "inner cortex": Tissue((), Region.CORTEX, _GREY, 0.09),
     "limbic": Tissue((17, 18, 53, 54), Region.CORTEX, ((1.1, 1.6), *_GREY[1:])),
     "striatum": Tissue(
         (11, 12, 26, 50, 51, 58), Region.WHITE_AND_DEEP_GREY, ((0.95, 1.3), (0.7, 0.9), (1, 1.4))
@@ -104,6 +105,7 @@ def read_head(path: Path) -> Head:
         "lining": of("white") & _beside(of("ventricle")),
         "ventricle edge": of("ventricle") & _beside(of("white", "striatum", "lesion")),
         "fluid on cortex": of("fluid") & _beside(of("cortex")),
+        "inner cortex": of("cortex") & _beside(of("white")),
         "fat": of("muscle") & ~_further_than(of("skin"), FAT_MM),
     }
     outer = of("fluid") & ~derived["fluid on cortex"]
