@@ -29,7 +29,7 @@ from ..synthesis.heads import draw_head_patch
 from ..synthesis.tissues import Head, read_head
 
 PATCH = (32, 80, 80)
-SCHEDULE = Schedule(8000, batch=2, weight_decay=0.02, fix_norms_from=0.75)
+SCHEDULE = Schedule(12_500, batch=2, weight_decay=0.02, fix_norms_from=0.75)
 SIDE_WEIGHT = 0.15
 
 
