@@ -167,10 +167,27 @@ def identify(
 
 
 def _is_change(voxels: np.ndarray, seen: Evidence) -> bool:
-    supported = _peak(seen.unadapted, voxels) >= MIN_LESION_PROBABILITY
+    lesion = _peak(seen.unadapted, voxels)
+    # At the surface of the brain a slice takes in skull, and no two visits take in the same amount.
+    if lesion < seen.min_peak and not _reaches_inside(voxels, seen.compared):
+        return False
     # What only one of the two grids shows comes from interpolating between thick slices.
     confirmed = np.percentile(seen.rise_there[tuple(voxels.T)], 75) >= MIN_RISE
-    return bool(confirmed) and _peak(seen.gain, voxels) >= (MIN_PEAK if supported else SURE_PEAK)
+    return bool(confirmed) and _peak(seen.gain, voxels) >= (
+        MIN_PEAK if lesion >= MIN_LESION_PROBABILITY else SURE_PEAK
+    )
+
+
+def _reaches_inside(voxels: np.ndarray, mask: np.ndarray) -> bool:
+    """Whether any of the voxels lies beneath the mask's outer layer."""
+    near, places = _around(voxels, mask)
+    return bool(ndimage.binary_erosion(near)[tuple(places.T)].any())
+
+
+def _around(voxels: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The box of `values` that holds the voxels and their neighbours, and their places in it."""
+    low = np.maximum(voxels.min(0) - 1, 0)
+    return values[tuple(map(slice, low, voxels.max(0) + 2))], voxels - low
 
 
 def _peak(values: np.ndarray, voxels: np.ndarray) -> float:
@@ -179,9 +196,8 @@ def _peak(values: np.ndarray, voxels: np.ndarray) -> float:
 
 def labels_beside(voxels: np.ndarray, labels: np.ndarray) -> list[int]:
     """The labels on or beside a lesion."""
-    low = np.maximum(voxels.min(0) - 1, 0)
-    near = labels[tuple(map(slice, low, voxels.max(0) + 2))]
-    beside = ndimage.binary_dilation(paint({1: voxels - low}, near.shape), NEIGHBOURS)
+    near, places = _around(voxels, labels)
+    beside = ndimage.binary_dilation(paint({1: places}, near.shape), NEIGHBOURS)
     return list(label_voxels(near * beside))
 
 

@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+from lesion_uda.anatomy.classes import Region
 from lesion_uda.anatomy.places import offsets_within, place_of
 from lesion_uda.anatomy.regions import find_anatomy
 from lesion_uda.phantom import make_phantom
 from lesion_uda.pipeline import segment
 from lesion_uda.settings import Settings
 from mr_lesion_common.errors import InputError
+from mr_lesion_common.geometry import as_slices
 from mr_lesion_common.images import as_intensity, read_image
 from support import array, mapped, overlap, shifted
 
@@ -111,4 +113,13 @@ def test_a_clipped_scan_is_refused(head):
 @pytest.mark.parametrize("name", ["healthy/sub-01", "unlabelled/sub-03_ses-1"])
 def test_the_brain_of_a_raw_scan_is_found(data, name):
     flair = as_intensity(read_image(data / "ms" / name / "flair.nii.gz"), "FLAIR")
-    assert overlap(find_anatomy(flair).regions, read_image(data / "ms" / name / "brain.nii.gz")) > 0.96
+    regions = find_anatomy(flair).regions
+    assert overlap(regions, read_image(data / "ms" / name / "brain.nii.gz")) > 0.96
+    counts = np.bincount(array(regions).ravel())
+    assert 0.8 < counts[Region.CORTEX] / counts[Region.WHITE_AND_DEEP_GREY] < 1.35
+
+
+def test_bright_marrow_at_the_top_of_the_head_is_not_brain(data):
+    flair = as_slices(as_intensity(read_image(data / "ms/tabriz/sub-09/flair.nii.gz"), "FLAIR"), "axial")
+    values, brain = array(flair), array(find_anatomy(flair).regions) > 0
+    assert np.mean(values[-2:][brain[-2:]] > 1.5 * np.median(values[brain])) < 0.06

@@ -68,6 +68,13 @@ def test_a_difference_where_no_lesion_is_seen_counts_only_if_it_is_sure(gain, co
     assert len(find_changes(evidence(bars(), bars(), gain=gain * bars((2, 6)))).own) == count
 
 
+@pytest.mark.parametrize(("last", "lesion", "count"), [(5, 0.3, 0), (5, 0.95, 1), (6, 0.3, 1)])
+def test_a_difference_in_the_outermost_slice_counts_only_if_a_lesion_is_seen(last, lesion, count):
+    spot, compared = bars((2, 6)), np.zeros((12, 12, 60), bool)
+    spot[5:], compared[:last] = 0, True
+    assert len(find_changes(evidence(lesion * spot, bars(), gain=spot, compared=compared)).own) == count
+
+
 def test_what_the_other_scan_s_grid_does_not_show_is_no_change():
     assert not find_changes(evidence(bars((2, 6)), bars(), rise_there=bars())).own
 
