@@ -3,6 +3,7 @@ PYTHON_OF_SLICER ?= PYENV_VERSION=3.12 python3.12
 DATA ?= ../shared/data
 BIN := .venv/bin
 PROSTATE_MODELS := ProstateCancerLocalization/prostate_localization/models
+FIRST_STAGE := Resources/Models/generated.safetensors
 SITES := ljubljana mslesseg tabriz
 export MRLESION_DATA := $(abspath $(DATA))
 
@@ -16,7 +17,7 @@ ONE_BLAS_THREAD := MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 BENCHMARKS := cd Testing && "$(CURDIR)/$(BIN)/python" -m benchmarks
 
 .PHONY: demo environments test lint pytest bench prostate-accuracy lesion-accuracy change-accuracy
-.PHONY: lesion-model change-model anatomy-model zone-model prostate-models
+.PHONY: first-stage-accuracy lesion-model change-model anatomy-model zone-model prostate-models
 
 demo: .venv/demo
 	$(BIN)/python Testing/demo.py demo-output
@@ -24,6 +25,9 @@ demo: .venv/demo
 environments:
 	$(MAKE) --jobs 2 .venv/dev .venv/slicer/ready
 
+# Python compiles only the modules that the tests import, and only once; pip would compile all of torch.
+test: export PIP_COMPILE := 0
+test: export PYTHONDONTWRITEBYTECODE :=
 test: environments
 	$(MAKE) --jobs 2 lint pytest
 
@@ -45,17 +49,21 @@ prostate-accuracy: .venv/dev build/zones-t2-only.safetensors
 lesion-accuracy: .venv/dev $(patsubst %,build/without-%.safetensors,$(filter $(SITES),$(or $(ONLY),$(SITES))))
 	$(BENCHMARKS).lesion_accuracy ../build $(ONLY)
 
+first-stage-accuracy: .venv/dev $(FIRST_STAGE)
+	$(BENCHMARKS).lesion_accuracy ../$(FIRST_STAGE) $(or $(ONLY),$(SITES))
+
 change-accuracy: .venv/dev
 	$(BENCHMARKS).change_accuracy $(ONLY)
 
 MS := $(DATA)/ms
 TRAIN_LESIONS = $(BIN)/lesion-uda train --heads $(MS)/head-labels
 
-build/generated.safetensors: | .venv/demo
-	$(TRAIN_LESIONS) --steps 26000 -o $@
+# Kept in the repository, as it takes hours. Delete it to train it again.
+$(FIRST_STAGE): | .venv/demo
+	$(TRAIN_LESIONS) --steps 22000 -o $@
 
 # The lesion shapes are Ljubljana's, and are left out with it.
-build/without-%.safetensors: build/generated.safetensors
+build/without-%.safetensors: $(FIRST_STAGE)
 	$(TRAIN_LESIONS) $(addprefix $(MS)/,$(filter-out $*,$(SITES))) --start $< --steps 10000 --seed 1 -o $@ \
 	  $(if $(filter ljubljana,$*),,--shapes $(MS)/lesion-shapes)
 

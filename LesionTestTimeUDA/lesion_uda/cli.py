@@ -163,13 +163,16 @@ def _evaluate(arguments: argparse.Namespace, progress: Progress) -> None:
 
 def _batch_job(arguments: argparse.Namespace) -> "BatchJob":
     from mr_lesion_common.execution.batch import BatchJob
+    from mr_lesion_common.network.model_file import load_network
 
+    from .anatomy.regions import SHIPPED_ANATOMY
     from .files import compare_cases, segment_case
     from .segmentation.model import load_model
 
     settings = _settings(arguments)
     model = load_model(settings.model or SHIPPED_MODEL)
-    identity = str((settings.plan, settings.source and settings.source.name, model.sha256))
+    networks = model.sha256, load_network(SHIPPED_ANATOMY).sha256
+    identity = str((settings.plan, settings.source and settings.source.name, *networks))
     return BatchJob(
         partial(segment_case, settings=settings),
         identity,
