@@ -14,7 +14,7 @@ MAX_BRAIN_MM = (200.0, 225.0, 185.0)
 """Height, length and width. A brain scaled to the MNI template is about 155 x 185 x 150."""
 MIN_WHOLE_BRAIN_MM = 80.0
 MIN_CERTAINTY = 0.55
-T1_CORTEX, T2_VENTRICLES = 0.93, 1.15
+T1_CORTEX, T2_VENTRICLES = 0.97, 1.15
 CLIPPED_LEVEL, CLIPPED_SHARE = 1.45, 0.005
 CUT_CM2 = 25.0
 """The brainstem, and a last slice that grazes the brain, are smaller than this."""

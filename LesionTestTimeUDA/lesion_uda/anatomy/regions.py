@@ -42,7 +42,7 @@ class Anatomy:
     regions: sitk.Image
     """A `Region` for each voxel of the scan."""
     levels: dict[Region, float]
-    """The median intensity of each region that the network is sure of, against the white matter's."""
+    """The typical intensity of each region that the network is sure of, against the white matter's."""
     midline: list[float]
     """The plane between the hemispheres: an LPS point p lies `midline` · (p, 1) mm to its left."""
     certainty: float
@@ -95,9 +95,14 @@ def _central_intensity(values: np.ndarray) -> float:
 
 def _levels(values: np.ndarray, shares: np.ndarray) -> dict[Region, float]:
     sure = {region: values[shares[region] > SURE] for region in list(Region)[1:]}
-    medians = {region: float(np.median(part)) for region, part in sure.items() if len(part) >= 30}
-    white = medians.get(Region.WHITE_AND_DEEP_GREY) or 1
-    return {region: median / white for region, median in medians.items()}
+    # Thick slices mix a thin cortex with dark fluid, so its brighter voxels are the purer ones.
+    levels = {
+        region: float(np.percentile(part, 75 if region == Region.CORTEX else 50))
+        for region, part in sure.items()
+        if len(part) >= 30
+    }
+    white = levels.get(Region.WHITE_AND_DEEP_GREY) or 1
+    return {region: level / white for region, level in levels.items()}
 
 
 def _midline(points: np.ndarray, left: np.ndarray) -> list[float]:

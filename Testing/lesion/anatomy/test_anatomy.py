@@ -35,11 +35,12 @@ def test_what_is_not_a_flair_is_refused(head, make, words):
         segment(make(head), NONE)
 
 
-def test_a_blurred_sagittal_flair_is_told_from_a_t1(data):
+@pytest.mark.parametrize("factors", [(5, 1, 1), (1, 1, 8)])
+def test_a_thick_flair_of_a_thin_cortex_is_told_from_a_t1(data, factors):
     def slabs(path):
-        return sitk.BinShrink(as_intensity(read_image(data / path), "scan"), (5, 1, 1))
+        return sitk.BinShrink(as_intensity(read_image(data / path), "scan"), factors)
 
-    assert segment(slabs("ms/mslesseg/sub-14_ses-2/flair.nii.gz"), NONE).volume_ml > 10
+    assert segment(slabs("ms/ljubljana/sub-19/flair.nii.gz"), NONE).volume_ml > 10
     with pytest.raises(InputError, match="T1-weighted"):
         segment(slabs("mni152/t1.nii.gz"), NONE)
 
