@@ -35,6 +35,8 @@ SHIPPED_ANATOMY = Path(__file__).parents[1] / "models" / "anatomy.safetensors"
 MIN_BRAIN_ML = 100.0
 CORE_MM = 70.0
 SURE = 0.7
+OUTSIDE_WEIGHT = 0.4
+"""A doubtful voxel counts as brain: cutting cortex does more harm than keeping some fluid."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ def find_anatomy(flair: sitk.Image, model: Path = SHIPPED_ANATOMY) -> Anatomy:
     plain, mirrored = mirrored_log_odds(_network(model), sitk.GetArrayViewFromImage(image))
     shares = (softmax(plain[:LEFT_OUTPUT], 0) + softmax(mirrored[:LEFT_OUTPUT], 0)) / 2
     inside = 1 - shares[Region.OUTSIDE]
+    inside /= inside + OUTSIDE_WEIGHT * shares[Region.OUTSIDE]
     brain = largest_part(inside > 0.5)
     if brain.sum() * np.prod(SPACING_MM) < MIN_BRAIN_ML * 1000:
         raise InputError(
