@@ -3,7 +3,8 @@ PYTHON_OF_SLICER ?= PYENV_VERSION=3.12 python3.12
 DATA ?= ../shared/data
 BIN := .venv/bin
 PROSTATE_MODELS := ProstateCancerLocalization/prostate_localization/models
-FIRST_STAGE := Resources/Models/generated.safetensors
+KEPT := Resources/Models
+FIRST_STAGE := $(KEPT)/generated.safetensors
 SITES := ljubljana mslesseg tabriz
 export MRLESION_DATA := $(abspath $(DATA))
 
@@ -17,7 +18,7 @@ ONE_BLAS_THREAD := MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 BENCHMARKS := cd Testing && "$(CURDIR)/$(BIN)/python" -m benchmarks
 
 .PHONY: demo environments test lint pytest bench prostate-accuracy lesion-accuracy change-accuracy
-.PHONY: first-stage-accuracy lesion-model change-model anatomy-model zone-model prostate-models
+.PHONY: lesion-model change-model anatomy-model zone-model prostate-models
 
 demo: .venv/demo
 	$(BIN)/python Testing/demo.py demo-output
@@ -46,11 +47,8 @@ bench: environments
 prostate-accuracy: .venv/dev build/zones-t2-only.safetensors
 	$(BENCHMARKS).prostate_accuracy ../build/zones-t2-only.safetensors $(ONLY)
 
-lesion-accuracy: .venv/dev $(patsubst %,build/without-%.safetensors,$(filter $(SITES),$(or $(ONLY),$(SITES))))
-	$(BENCHMARKS).lesion_accuracy ../build $(ONLY)
-
-first-stage-accuracy: .venv/dev $(FIRST_STAGE)
-	$(BENCHMARKS).lesion_accuracy ../$(FIRST_STAGE) $(or $(ONLY),$(SITES))
+lesion-accuracy: .venv/dev $(patsubst %,$(KEPT)/without-%.safetensors,$(SITES))
+	$(BENCHMARKS).lesion_accuracy ../$(KEPT) $(ONLY)
 
 change-accuracy: .venv/dev
 	$(BENCHMARKS).change_accuracy $(ONLY)
@@ -58,17 +56,20 @@ change-accuracy: .venv/dev
 MS := $(DATA)/ms
 TRAIN_LESIONS = $(BIN)/lesion-uda train --heads $(MS)/head-labels
 
-# Kept in the repository, as it takes hours. Delete it to train it again.
+# The lesion shapes are Ljubljana's, and are left out with it.
+TRAIN_WITHOUT = $(TRAIN_LESIONS) $(addprefix $(MS)/,$(filter-out $1,$(SITES))) --start $(FIRST_STAGE) --seed 1 \
+  $(if $(filter ljubljana,$1),,--shapes $(MS)/lesion-shapes)
+
+# These are kept in the repository, as they take hours. Delete one to train it again.
 $(FIRST_STAGE): | .venv/demo
 	$(TRAIN_LESIONS) --steps 22000 -o $@
 
-# The lesion shapes are Ljubljana's, and are left out with it.
-build/without-%.safetensors: $(FIRST_STAGE)
-	$(TRAIN_LESIONS) $(addprefix $(MS)/,$(filter-out $*,$(SITES))) --start $< --steps 10000 --seed 1 -o $@ \
-	  $(if $(filter ljubljana,$*),,--shapes $(MS)/lesion-shapes)
+$(KEPT)/without-%.safetensors: | $(FIRST_STAGE)
+	$(call TRAIN_WITHOUT,$*) --steps 3000 -o $@
 
-lesion-model: build/without-none.safetensors
-	cp $< LesionTestTimeUDA/lesion_uda/models/compact.safetensors
+lesion-model: | .venv/demo $(FIRST_STAGE)
+	$(call TRAIN_WITHOUT,none) --steps 10000 -o build/compact.safetensors
+	mv build/compact.safetensors LesionTestTimeUDA/lesion_uda/models/
 
 change-model: .venv/demo
 	$(BIN)/python -m lesion_uda.training.change train --heads $(MS)/head-labels --shapes $(MS)/lesion-shapes \

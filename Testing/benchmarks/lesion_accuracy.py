@@ -1,7 +1,7 @@
 """MS figures on the real scans that `evaluate` does not give.
 
-The first argument is the folder of the U-Nets that each left one site out, or one U-Net that saw none; any
-others name sites, 'anatomy' or 'healthy'.
+The first argument is the folder of the U-Nets that each left one site out; any others name sites, 'anatomy'
+or 'healthy'.
 """
 
 import sys
@@ -108,8 +108,7 @@ if __name__ == "__main__":
         if check := {"anatomy": anatomy, "healthy": healthy}.get(site):
             check()
             continue
-        model = Path(sys.argv[1])
-        model = model / f"without-{site}.safetensors" if model.is_dir() else model
+        model = Path(sys.argv[1]) / f"without-{site}.safetensors"
         unseen_site(site, model)
         if site != "tabriz":
             thick_slices(site, model)
