@@ -48,7 +48,7 @@ class Anatomy:
     midline: list[float]
     """The plane between the hemispheres: an LPS point p lies `midline` · (p, 1) mm to its left."""
     certainty: float
-    """The mean probability of the region chosen, inside the brain."""
+    """The mean probability of the region chosen, where brain is more likely than not."""
 
 
 def find_anatomy(flair: sitk.Image, model: Path = SHIPPED_ANATOMY) -> Anatomy:
@@ -59,7 +59,8 @@ def find_anatomy(flair: sitk.Image, model: Path = SHIPPED_ANATOMY) -> Anatomy:
     inside = 1 - shares[Region.OUTSIDE]
     inside /= inside + OUTSIDE_WEIGHT * shares[Region.OUTSIDE]
     brain = largest_part(inside > 0.5)
-    if brain.sum() * np.prod(SPACING_MM) < MIN_BRAIN_ML * 1000:
+    likely = shares[:, brain & (shares[Region.OUTSIDE] < 0.5)]
+    if likely.shape[1] * np.prod(SPACING_MM) < MIN_BRAIN_ML * 1000:
         raise InputError(
             "No brain was found in the FLAIR. Check that it is a head FLAIR, and its voxel size."
         )
@@ -72,7 +73,7 @@ def find_anatomy(flair: sitk.Image, model: Path = SHIPPED_ANATOMY) -> Anatomy:
         most_likely(shares[1:], inside, image, flair),
         _levels(sitk.GetArrayViewFromImage(image), shares * brain),
         _midline(to_points(np.argwhere(brain)[::7], image), left[brain][::7]),
-        float(shares.max(0)[brain].mean()),
+        float(likely.max(0).mean()),
     )
 
 

@@ -26,7 +26,11 @@ NONE = Settings("none")
         (lambda head: make_phantom(contrast=(0.8, 1.05, 2.4))["flair"], "T2-weighted"),
         (
             lambda head: mapped(head["flair"], lambda v: np.random.default_rng(0).random(v.shape) ** 8),
-            "brain",
+            "No brain",
+        ),
+        (
+            lambda head: mapped(head["flair"], lambda v: np.random.default_rng(2).random(v.shape) ** 3),
+            "could not be made out|looks T|voxel size",
         ),
     ],
 )
