@@ -38,15 +38,15 @@ def check_flair(flair: sitk.Image, anatomy: Anatomy) -> None:
     # A slab of a real brain is cut widely on one side at least; a squashed brain tapers on both.
     if (extent > MAX_BRAIN_MM).any() or ((extent < MIN_WHOLE_BRAIN_MM) & (ends.max(1) < 0.4)).any():
         raise _wrong_size("The brain", extent[::-1])
+    if anatomy.certainty < MIN_CERTAINTY:
+        raise InputError(
+            "The brain in the FLAIR could not be made out. Check that it is a head FLAIR, and its voxel size."
+        )
     if anatomy.levels.get(Region.VENTRICLES, 0) > T2_VENTRICLES:
         raise InputError("The FLAIR looks T2-weighted: its fluid is bright. Choose the FLAIR series.")
     if anatomy.levels.get(Region.CORTEX, 1) < T1_CORTEX:
         raise InputError(
             "The FLAIR looks T1-weighted: its cortex is darker than its white matter. Choose the FLAIR series."
-        )
-    if anatomy.certainty < MIN_CERTAINTY:
-        raise InputError(
-            "The brain in the FLAIR could not be made out. Check that it is a head FLAIR, and its voxel size."
         )
     values = sitk.GetArrayViewFromImage(flair)[sitk.GetArrayViewFromImage(anatomy.regions) > 0]
     if np.mean(values == values.max()) > CLIPPED_SHARE and values.max() < CLIPPED_LEVEL * np.median(values):

@@ -30,7 +30,7 @@ NONE = Settings("none")
         ),
         (
             lambda head: mapped(head["flair"], lambda v: np.random.default_rng(2).random(v.shape) ** 3),
-            "could not be made out|looks T|voxel size",
+            "could not be made out",
         ),
     ],
 )
