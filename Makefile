@@ -68,7 +68,7 @@ $(KEPT)/without-%.safetensors: | $(FIRST_STAGE)
 	$(call TRAIN_WITHOUT,$*) --steps 3000 -o $@
 
 lesion-model: | .venv/demo $(FIRST_STAGE)
-	$(call TRAIN_WITHOUT,none) --steps 10000 -o build/compact.safetensors
+	$(call TRAIN_WITHOUT,none) --steps 7500 -o build/compact.safetensors
 	mv build/compact.safetensors LesionTestTimeUDA/lesion_uda/models/
 
 change-model: .venv/demo
