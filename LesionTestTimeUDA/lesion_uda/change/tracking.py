@@ -18,7 +18,7 @@ MIN_GROWTH_ML = 0.02
 """A thin rim on a known lesion is more often the slices' doing than a spot on its own is."""
 MIN_RISE = 0.05
 MIN_PEAK, SURE_PEAK = 0.9, 0.995
-MIN_LESION_PROBABILITY = 0.01
+MIN_LESION_PROBABILITY = 0.03
 """What the lesion network must see in a change of which the change network is less than sure."""
 
 
